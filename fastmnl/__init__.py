@@ -1,0 +1,11 @@
+"""Fast simulation of multinomial-logit contextual bandits with limited adaptivity.
+
+Names load on first use, so that `import fastmnl` and `fastmnl --help` do not wait for Numba.
+"""
+
+import lazy_loader as _lazy_loader
+
+from ._version import VERSION as __version__  # noqa: F401
+
+# __init__.pyi lists the public names, for this loader and for type checkers alike.
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

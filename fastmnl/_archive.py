@@ -1,0 +1,122 @@
+"""Versioned files: a NumPy .npz archive whose entry `header` holds JSON. Nothing in it is pickled."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._version import VERSION
+from .errors import FormatError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+State: TypeAlias = dict[str, Any]  # arrays and numbers, by name
+
+FORMAT_VERSIONS = {"learner": 1, "result": 1, "checkpoint": 1}
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a file that replaces `path` once it is whole and on disk."""
+    path = Path(path)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_archive(file: IO[bytes], kind: str, header: Mapping[str, Any], state: State) -> None:
+    stamp = {"format": f"fastmnl-{kind}", "format_version": FORMAT_VERSIONS[kind], "fastmnl_version": VERSION}
+    np.savez(file, header=json.dumps({**stamp, **header}), **state)
+
+
+def nested(prefix: str, state: State) -> State:
+    """Put a part's state under a prefix, to be read with `Archive.part`."""
+    return {f"{prefix}.{name}": value for name, value in state.items()}
+
+
+class Archive:
+    """A file that has been read. Every entry is checked on the way out, since kernels trust their sizes."""
+
+    def __init__(self, source: str, header: dict[str, Any], entries: State, prefix: str = "") -> None:
+        self.source, self.header, self._entries, self._prefix = source, header, entries, prefix
+
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._entries
+
+    def part(self, prefix: str) -> "Archive":
+        return Archive(self.source, self.header, self._entries, f"{self._prefix}{prefix}.")
+
+    def damaged(self, name: str) -> FormatError:
+        return FormatError(f"{self.source} is damaged: {self._prefix}{name} is missing or does not fit")
+
+    def array(self, name: str, *shape: int | None, dtype: Any = np.float64) -> NDArray[Any]:
+        """A finite array of this shape, where None stands for any length."""
+        value = self._entries.get(self._prefix + name)
+        if (
+            not isinstance(value, np.ndarray)
+            or not np.can_cast(value.dtype, dtype)
+            or value.ndim != len(shape)
+            or any(wanted not in (None, found) for wanted, found in zip(shape, value.shape, strict=True))
+            or not np.isfinite(value).all()
+        ):
+            raise self.damaged(name)
+        return np.asarray(value, dtype, order="C")
+
+    def fill(self, name: str, target: NDArray[Any]) -> None:
+        target[...] = self.array(name, *target.shape, dtype=target.dtype)
+
+    def number(self, name: str) -> float:
+        return float(self.array(name))
+
+    def count(self, name: str, most: float = np.inf) -> int:
+        value = int(self.array(name, dtype=np.int64))
+        if not 0 <= value <= most:
+            raise self.damaged(name)
+        return value
+
+    @contextmanager
+    def reading_header(self) -> Iterator[dict[str, Any]]:
+        """Report a missing or ill-typed field of the header as damage to the file."""
+        try:
+            yield self.header
+        except (KeyError, TypeError, AttributeError) as error:
+            raise self.damaged(f"header ({error})") from error
+
+
+def read_archive(file: IO[bytes], source: str, kind: str) -> Archive:
+    """Read an archive of this kind. `source` names it in messages."""
+    try:
+        with np.lib.npyio.NpzFile(file) as stored:
+            entries = dict(stored)
+        header = json.loads(str(entries.pop("header")))
+        found, version = header["format"], int(header["format_version"])
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, NotImplementedError) as error:
+        raise FormatError(f"{source} is truncated, damaged or not a fastmnl {kind} file") from error
+    if found != f"fastmnl-{kind}":
+        raise FormatError(f"{source} is a {found} file, not a fastmnl {kind} file")
+    if version > FORMAT_VERSIONS[kind]:
+        raise FormatError(
+            f"{source} has format version {version}, and this fastmnl reads up to {FORMAT_VERSIONS[kind]}; "
+            "upgrade fastmnl"
+        )
+    return Archive(source, header, entries)
+
+
+def open_archive(path: PathLike, kind: str) -> Archive:
+    with Path(path).open("rb") as file:
+        return read_archive(file, str(path), kind)

@@ -1,0 +1,129 @@
+"""Checks of single arguments. Each takes the argument's name, and returns the value in its plain type."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from . import _limits
+
+Check: TypeAlias = Callable[[str, Any], Any]
+
+# A normalised arm often rounds to just above its bound.
+NORM_SLACK = 1e-6
+
+
+def _real(name: str, value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return value
+
+
+def whole(name: str, value: Any, low: int = 1, high: float = _limits.MAX_HORIZON) -> int:
+    """A whole number, which may be written as 1e6."""
+    if not low <= _real(name, value) <= high or value != int(value):
+        raise ValueError(f"{name} must be a whole number from {low} to {high:,}, not {value}")
+    return int(value)
+
+
+def up_to(high: int) -> Check:
+    return lambda name, value: whole(name, value, 1, high)
+
+
+def seed(name: str, value: Any) -> int:
+    return whole(name, value, 0, 2**128)
+
+
+def jobs(name: str, value: Any) -> int:
+    """A number of workers, where -1 means one for each core."""
+    if value == -1:
+        process = psutil.Process()
+        return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    return whole(f"{name} (or -1 for all cores)", value, 1, 4096)
+
+
+def between(name: str, value: Any, low: float, high: float) -> float:
+    if not low <= _real(name, value) <= high:
+        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not _real(name, value) > 0:
+        raise ValueError(f"{name} must be positive, not {value}")
+    return between(name, value, 1 / _limits.LARGEST_SCALE, _limits.LARGEST_SCALE)
+
+
+def non_negative(name: str, value: Any) -> float:
+    return between(name, value, 0, _limits.LARGEST_SCALE)
+
+
+def above_one(name: str, value: Any) -> float:
+    if not 1 < _real(name, value) < math.inf:
+        raise ValueError(f"{name} must be finite and above 1, not {value}")
+    return float(value)
+
+
+def switch_factor(name: str, value: Any) -> float:
+    return positive(name, above_one(name, value))
+
+
+def fraction(name: str, value: Any) -> float:
+    if not 0 < _real(name, value) < 1:
+        raise ValueError(f"{name} must be strictly between 0 and 1, not {value}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be true or false, not {value!r}")
+    return bool(value)
+
+
+def one_of(*choices: str) -> Check:
+    def check(name: str, value: Any) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
+        return value
+
+    return check
+
+
+def optional(check: Check) -> Check:
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def floats(name: str, value: Any) -> NDArray[np.float64]:
+    """A fresh, writable, C-ordered float64 copy: the one array type that kernels are compiled for."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "fiubO":
+            raise TypeError(f"found {array.dtype.name}")
+        return np.array(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must be a rectangular array of real numbers ({error})") from None
+
+
+def finite_floats(name: str, value: Any, ndim: int) -> NDArray[np.float64]:
+    array = floats(name, value)
+    if array.ndim != ndim:
+        raise ValueError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
+    if not np.isfinite(array).all():
+        position = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise ValueError(f"{name}{position} is {array[tuple(position)]}: NaN and infinity are not allowed")
+    return array
+
+
+def outcomes(name: str, value: Any, n_outcomes: int) -> NDArray[np.int32]:
+    array = floats(name, value)
+    valid = (array >= 0) & (array <= n_outcomes) & (array == np.floor(array))
+    if not valid.all():
+        raise ValueError(
+            f"{name} must be a whole number from 0 to {n_outcomes}, not {array[~valid].flat[0]:g} "
+            f"(n_outcomes = {n_outcomes} leaves out outcome 0)"
+        )
+    return array.astype(np.int32)

@@ -1,0 +1,38 @@
+"""The base of policies and environments: immutable settings that can describe themselves."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Self
+
+from ._checks import Check
+
+
+def refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> None:
+    """Refuse the first name that is not known, and suggest the nearest."""
+    known = list(known)
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(str(name).lower(), known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known) or 'none'}"
+            raise ValueError(f"unknown {what} {name!r}; {hint}")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Settings:
+    name: ClassVar[str]  # on the command line, in study files and in stored results
+
+    def _check(self, **checks: Check) -> None:
+        """Check fields and store them in their plain types, so that 2 and 2.0 describe the same run."""
+        for field, check in checks.items():
+            object.__setattr__(self, field, check(field, getattr(self, field)))
+
+    def describe(self) -> dict[str, Any]:
+        """The name and every setting, as JSON values."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {"name": self.name, **fields}
+
+    @classmethod
+    def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        refuse_unknown(settings, (field.name for field in dataclasses.fields(cls)), f"setting of {cls.name}")
+        return cls(**settings)

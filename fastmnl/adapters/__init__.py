@@ -1,0 +1,1 @@
+"""Bridges to other frameworks. Each needs its own extra."""

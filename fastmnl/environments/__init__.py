@@ -1,0 +1,1 @@
+"""Environments: where arm sets and outcomes come from."""

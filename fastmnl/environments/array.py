@@ -1,0 +1,110 @@
+"""A bandit from the user's own arrays."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _checks, _limits
+from .._streams import Purpose, Stream, derive
+from ..kernels.layout import Floats, lane_matrix
+from ..problem import Problem, arm_rows, load_checked_arms
+from .base import Environment, Instance
+
+# A memory-mapped array is read in pieces of about this many numbers.
+_PIECE_NUMBERS = 1 << 20
+
+
+def known_model(
+    theta: ArrayLike, rewards: ArrayLike, param_bound: float | None, arm_bound: float
+) -> tuple[Floats, Problem]:
+    """Check a user's true parameter, and make its problem. `param_bound` defaults to its norm, rounded up."""
+    theta = _checks.finite_floats("theta", np.atleast_2d(_checks.floats("theta", theta)), 2)
+    norm = _checks.non_negative("the norm of theta", math.hypot(*theta.flat))
+    if param_bound is None:
+        param_bound = max(math.ceil(norm * (1 - _checks.NORM_SLACK)), 1)
+    problem = Problem(theta.shape[1], rewards, param_bound, arm_bound)
+    if len(theta) != problem.n_outcomes:
+        raise ValueError(f"theta has {len(theta)} rows and rewards {problem.n_outcomes} entries; both must be K")
+    if norm > problem.param_bound * (1 + _checks.NORM_SLACK):
+        raise ValueError(f"theta has norm {norm:g}, above param_bound = {problem.param_bound:g}")
+    return theta, problem
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class ArrayEnv(Environment):
+    """Given arm sets, with outcomes drawn from a given parameter.
+
+    Parameters
+    ----------
+    arms : (T, N, d), which may be memory-mapped and is not copied; or (N, d) for one fixed set.
+    theta : the true parameter, (K, d).
+    rewards : what outcomes 1..K pay.
+    param_bound : the S that learners are told; by default the norm of theta, rounded up.
+    arm_bound : a bound on the norm of an arm.
+    """
+
+    name = "array"
+
+    arms: NDArray[Any]
+    theta: Floats
+    problem: Problem
+
+    def __init__(
+        self,
+        arms: ArrayLike,
+        theta: ArrayLike,
+        rewards: ArrayLike,
+        param_bound: float | None = None,
+        arm_bound: float = 1.0,
+    ) -> None:
+        theta, problem = known_model(theta, rewards, param_bound, arm_bound)
+        arms = arms.view() if isinstance(arms, np.ndarray) else _checks.floats("arms", arms)
+        if arms.ndim not in (2, 3) or arms.size == 0:
+            raise ValueError(f"arms must have shape (T, N, d) or (N, d) and not be empty, but has {arms.shape}")
+        arm_rows(problem, arms if arms.ndim == 2 else arms[0], "each set of arms")
+        vars(self).update(arms=arms, theta=theta, problem=problem)
+        for rows in self._pieces():
+            load_checked_arms(problem, rows, lane_matrix(problem.dim, len(rows)))
+
+    def _pieces(self) -> Any:
+        sets = self.arms.reshape(1, *self.arms.shape) if self.arms.ndim == 2 else self.arms
+        step = max(_PIECE_NUMBERS // sets[0].size, 1)
+        for start in range(0, len(sets), step):
+            yield _checks.floats("arms", sets[start : start + step]).reshape(-1, self.problem.dim)
+
+    @cached_property
+    def _digest(self) -> str:
+        digest = hashlib.sha256()
+        for rows in self._pieces():
+            digest.update(rows.tobytes())
+        return digest.hexdigest()
+
+    def describe(self) -> dict[str, Any]:
+        arrays = {"shape": list(self.arms.shape), "arms_sha256": self._digest, "theta": self.theta.tolist()}
+        return {"name": self.name, **arrays, **self.problem.describe()}
+
+    def _instance(self, seed: int) -> Instance:
+        return _ArrayInstance(self, Stream(derive(seed, Purpose.OUTCOMES)))
+
+
+class _ArrayInstance(Instance):
+    def __init__(self, env: ArrayEnv, outcomes: Stream) -> None:
+        super().__init__(env.problem, env.theta.copy(), env.arms.shape[-2], outcomes)
+        self._arms = env.arms
+        self._most_rounds = len(env.arms) if env.arms.ndim == 3 else _limits.MAX_HORIZON
+        if env.arms.ndim == 2:
+            self._load(np.tile(env.arms, (self._block_rounds, 1)))
+
+    def _load(self, arms: NDArray[Any]) -> None:
+        # Checked again, because the user may have changed the array since.
+        rows = _checks.floats("arms", arms).reshape(-1, self.problem.dim)
+        load_checked_arms(self.problem, rows, self._sets.features)
+
+    def _fill_arms(self, start: int, count: int) -> None:
+        if self._arms.ndim == 3:
+            self._load(self._arms[start : start + count])

@@ -1,0 +1,56 @@
+"""The bandit of the paper's experiments, on the paper's own random streams."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _checks, _limits
+from .._streams import Stream
+from ..problem import Problem
+from .base import Environment, Instance
+from .synthetic import SHAPE_CHECKS, UnitArmsInstance, random_rewards, random_theta
+
+_REWARD_SEED_STEP = 124
+
+
+@dataclass(frozen=True)
+class PaperEnv(Environment):
+    """The paper's benchmark. Seed i of a run is the paper's run i, whose reward seed is 124 i.
+
+    All seeds share the parameter and the arms. They differ in the outcomes and, for K > 1, in the rewards.
+
+    Parameters
+    ----------
+    n_outcomes, dim, n_arms, param_bound : K, d, N and S.
+    reward_bound : R; by default 1 for K = 1, and otherwise 2.
+    theta_seed, arm_seed, reward_seed : the seeds of the paper's three streams.
+    """
+
+    name = "paper"
+
+    n_outcomes: int = 3
+    dim: int = 3
+    n_arms: int = 10
+    param_bound: float = 2.0
+    reward_bound: float | None = None
+    theta_seed: int = 0
+    arm_seed: int = 456
+    reward_seed: int | None = None
+
+    def __post_init__(self) -> None:
+        self._check(
+            **SHAPE_CHECKS,
+            reward_bound=_checks.optional(_checks.positive),
+            theta_seed=_checks.seed,
+            arm_seed=_checks.seed,
+            reward_seed=_checks.optional(_checks.seed),
+        )
+        _limits.check_model_size(self.n_outcomes, self.dim)
+
+    def _instance(self, seed: int) -> Instance:
+        reward_seed = _REWARD_SEED_STEP * seed if self.reward_seed is None else self.reward_seed
+        reward_bound = self.reward_bound or (1.0 if self.n_outcomes == 1 else 2.0)
+        theta = random_theta(np.random.default_rng(self.theta_seed), self.n_outcomes, self.dim, self.param_bound)
+        rewards = random_rewards(np.random.default_rng(reward_seed), self.n_outcomes, reward_bound)
+        problem = Problem(self.dim, rewards, self.param_bound, reward_bound=reward_bound)
+        return UnitArmsInstance(problem, theta, self.n_arms, Stream(self.arm_seed), Stream(reward_seed))

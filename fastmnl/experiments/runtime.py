@@ -1,0 +1,73 @@
+"""What surrounds any long computation: a progress bar, a notice of compilation, and BLAS on one thread."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from numba.core import event
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from .. import _checks
+
+
+def progress_bar(total_rounds: int, progress: bool | None, initial: int = 0) -> Any:
+    """A bar with the rate and the time left. With None it shows on a terminal, once a second has passed."""
+    progress = _checks.optional(_checks.flag)("progress", progress)
+    return tqdm(
+        total=total_rounds,
+        initial=initial,
+        unit=" rounds",
+        unit_scale=True,
+        leave=False,
+        delay=0 if progress else 1,
+        disable=None if progress is None else not progress,
+    )
+
+
+class _CompilationNotice(event.Listener):
+    shown = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("fastmnl."):
+            self.shown = True
+            tqdm.write("fastmnl: compiling kernels; later runs load them from disk", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _Computations:
+    """Counts the computations under way, since both settings belong to the whole process."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._count = 0
+        self._notice = _CompilationNotice()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._count == 0:
+                self._limits = _thread_pools().limit(limits=1, user_api="blas")
+                event.register("numba:compile", self._notice)
+            self._count += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._count -= 1
+                if self._count == 0:
+                    event.unregister("numba:compile", self._notice)
+                    self._limits.restore_original_limits()
+
+
+computing = _Computations()

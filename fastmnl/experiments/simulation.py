@@ -1,0 +1,118 @@
+"""Running one policy, or several over many seeds."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+from .. import _checks, _limits
+from ..environments.base import Environment
+from ..policies.base import Policy
+from .comparison import Comparison
+from .result import Result
+from .run import Run, check_run, run_memory
+from .runtime import computing, progress_bar
+
+
+def simulate(
+    policy: Any,
+    env: Environment,
+    horizon: int,
+    seed: int = 0,
+    *,
+    record: str = "summary",
+    delay: int = 0,
+    n_jobs: int = 1,
+    progress: bool | None = None,
+) -> Result:
+    """Play `horizon` rounds of a policy in an environment.
+
+    Parameters
+    ----------
+    policy : a built-in policy, or any object with `select` and `update`, with `play`, or with `start`.
+    seed : fixes the instance, the arms, the outcomes and the policy's own draws.
+    record : "all" also keeps every round, in `result.log`.
+    delay : an outcome reaches the learner after this many further rounds.
+    n_jobs : threads for this one run, or -1 for all cores. The result does not depend on it.
+    progress : show a progress bar; by default on a terminal, for runs of over a second.
+    """
+    n_jobs = _checks.jobs("n_jobs", n_jobs)
+    with computing():
+        horizon, record, delay = check_run(policy, env, horizon, record, delay)
+        run = Run(policy, env, horizon, seed, record, delay)
+        with progress_bar(horizon, progress) as bar, closing(run.steps(n_jobs)) as steps:
+            for count in steps:
+                bar.update(count)
+    return run.result()
+
+
+def check_seeds(seeds: Any) -> list[int]:
+    """Distinct seeds, from a list or from their number."""
+    if isinstance(seeds, Real):
+        return list(range(_checks.whole("seeds", seeds, 1, _limits.MAX_RUNS)))
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        raise TypeError(f"seeds must be a number of seeds or a list of them, not {seeds!r}")
+    checked = [_checks.seed("each of seeds", seed) for seed in islice(seeds, _limits.MAX_RUNS + 1)]
+    _checks.whole("the number of seeds", len(checked), 1, _limits.MAX_RUNS)
+    if len(set(checked)) < len(checked):
+        raise ValueError("seeds must all differ: a repeated seed repeats the same run")
+    return checked
+
+
+def compare(
+    policies: Mapping[str, Any],
+    env: Environment,
+    horizon: int,
+    seeds: int | Iterable[int] = 10,
+    *,
+    record: str = "summary",
+    delay: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> Comparison:
+    """Run each named policy on each seed, on `n_jobs` threads. For a seed, all meet the same rounds.
+
+    `seeds` is a list, or a number n for 0..n-1. The other arguments are those of `simulate`.
+    """
+    if not isinstance(policies, Mapping) or not all(isinstance(name, str) for name in policies):
+        raise TypeError('policies must map names to policies, as in {"rs": RSMNL()}')
+    seeds = check_seeds(seeds)
+    n_runs = _checks.whole("the number of runs (policies times seeds)", len(policies) * len(seeds), 1, _limits.MAX_RUNS)
+    workers = min(_checks.jobs("n_jobs", n_jobs), n_runs)
+    with computing():
+        for policy in policies.values():
+            horizon, record, delay = check_run(policy, env, horizon, record, delay)
+            if isinstance(policy, Policy):
+                policy.start(env.instance(seeds[0]).problem, horizon)  # A refusal should come before any run.
+        working, kept = map(max, zip(*(run_memory(policy, env, horizon, record) for policy in policies.values()), strict=True))
+        _limits.check_memory(workers * working + n_runs * kept, "this comparison", "use fewer jobs, seeds or rounds")
+        runs = [(policy, env, horizon, seed, record, delay) for policy in policies.values() for seed in seeds]
+        with progress_bar(n_runs * horizon, progress) as bar:
+            results = iter(_run_on_threads(runs, workers, bar))
+    return Comparison({name: list(islice(results, len(seeds))) for name in policies})
+
+
+def _run_on_threads(runs: list[tuple[Any, ...]], workers: int, bar: Any) -> list[Result]:
+    stopping, bar_lock = threading.Event(), threading.Lock()
+
+    def play(arguments: tuple[Any, ...]) -> Result:
+        run = Run(*arguments)
+        for count in run.steps():
+            if stopping.is_set():
+                raise InterruptedError
+            with bar_lock:
+                bar.update(count)
+        return run.result()
+
+    pool = ThreadPoolExecutor(workers, "fastmnl-run")
+    try:
+        futures = [pool.submit(play, arguments) for arguments in runs]
+        for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
+            finished.result()
+        return [future.result() for future in futures]
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)

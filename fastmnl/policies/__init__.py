@@ -1,0 +1,1 @@
+"""Policies (immutable settings) and the learners that they start."""

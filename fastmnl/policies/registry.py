@@ -1,0 +1,26 @@
+"""The built-in policies by name. Light to import, so that the command line can list them at once."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+# name: (module, class)
+POLICIES = {
+    "rs-mnl": ("rsmnl", "RSMNL"),
+    "b-mnl-cb": ("bmnlcb", "BMNLCB"),
+    "uniform": ("uniform", "Uniform"),
+}
+
+
+def policy_class(name: str) -> Any:
+    from .._settings import refuse_unknown
+
+    refuse_unknown([name], POLICIES, "policy")
+    module, title = POLICIES[name]
+    return getattr(import_module(f"{__package__}.{module}"), title)
+
+
+def policy_from_description(description: Mapping[str, Any]) -> Any:
+    """The inverse of `policy.describe()`. Settings that are left out take their defaults."""
+    settings = dict(description)
+    return policy_class(settings.pop("name"))._from_settings(settings)

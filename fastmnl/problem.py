@@ -1,0 +1,115 @@
+"""What a learner is told about a bandit before it starts."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks, _limits
+from .kernels.arms import load_arms
+from .kernels.layout import Floats
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Problem:
+    """The public facts of an MNL bandit.
+
+    Parameters
+    ----------
+    dim : the number of features of an arm, d.
+    rewards : what outcomes 1..K pay, rho. Outcome 0 pays 0.
+    param_bound : a bound S on the Frobenius norm of the true parameter.
+    arm_bound : a bound L on the norm of an arm. Learners work on x / L, with S L for S.
+    reward_bound : a bound R on the norm of `rewards`; by default that norm.
+    """
+
+    dim: int
+    rewards: Floats
+    param_bound: float
+    arm_bound: float
+    reward_bound: float
+
+    def __init__(
+        self,
+        dim: int,
+        rewards: ArrayLike,
+        param_bound: float,
+        arm_bound: float = 1.0,
+        reward_bound: float | None = None,
+    ) -> None:
+        dim = _checks.whole("dim", dim, 1, _limits.MAX_DIM)
+        rewards = _checks.finite_floats("rewards", rewards, 1)
+        _checks.whole("the number of rewards (n_outcomes)", len(rewards), 1, _limits.MAX_OUTCOMES)
+        _limits.check_model_size(len(rewards), dim)
+        norm = _checks.non_negative("the norm of rewards", math.hypot(*rewards))
+        reward_bound = norm if reward_bound is None else _checks.non_negative("reward_bound", reward_bound)
+        if norm > reward_bound * (1 + _checks.NORM_SLACK):
+            raise ValueError(f"rewards have norm {norm:g}, above reward_bound = {reward_bound:g}")
+        rewards.flags.writeable = False
+        vars(self).update(
+            dim=dim,
+            rewards=rewards,
+            param_bound=_checks.positive("param_bound", param_bound),
+            arm_bound=_checks.positive("arm_bound", arm_bound),
+            reward_bound=reward_bound,
+        )
+
+    @property
+    def n_outcomes(self) -> int:
+        """K, which leaves out outcome 0."""
+        return len(self.rewards)
+
+    def describe(self) -> dict[str, Any]:
+        """The arguments that make this problem, as JSON values."""
+        return {**vars(self), "rewards": self.rewards.tolist()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Problem) and self.describe() == other.describe()
+
+    def __hash__(self) -> int:
+        return hash(repr(self.describe()))
+
+
+def unit_param_bound(problem: Problem) -> float:
+    """S for arms that are scaled into the unit ball."""
+    return problem.param_bound * problem.arm_bound
+
+
+def log_kappa(problem: Problem, kappa: float | None) -> float:
+    """ln kappa; by default ln(1 + e^S + (K - 1) e^(sqrt(2) S) + K (1 + K e^S)), which itself can overflow."""
+    if kappa is not None:
+        return math.log(kappa)
+    k, bound = problem.n_outcomes, unit_param_bound(problem)
+    terms = [(1 + k, 0.0), (1 + k * k, bound), (k - 1, math.sqrt(2) * bound)]
+    return float(np.logaddexp.reduce([math.log(factor) + power for factor, power in terms if factor]))
+
+
+def arm_rows(problem: Problem, arms: ArrayLike, name: str = "arms") -> Floats:
+    """Check the shape of one arm set, and return it as float64 rows."""
+    rows = _checks.floats(name, arms)
+    if rows.size == 0:
+        raise ValueError(f"{name} is empty: a round needs at least one arm")
+    if rows.ndim != 2 or rows.shape[1] != problem.dim:
+        raise ValueError(f"{name} must have shape (n_arms, {problem.dim}), the problem's dim, not {rows.shape}")
+    if len(rows) > _limits.MAX_ARMS:
+        raise ValueError(f"{len(rows):,} arms are above the limit of {_limits.MAX_ARMS:,} a round")
+    return rows
+
+
+def load_checked_arms(problem: Problem, rows: Floats, features: Floats, divisor: float = 1.0) -> None:
+    """Write rows / divisor into a lane matrix with room for them, and refuse arms outside the problem."""
+    if load_arms(rows, divisor, features) * divisor > problem.arm_bound * (1 + _checks.NORM_SLACK):
+        features[:] = 0.0
+        _refuse_arms(problem, rows)
+
+
+def _refuse_arms(problem: Problem, rows: Floats) -> NoReturn:
+    if not np.isfinite(rows).all():
+        raise ValueError(f"arm {np.argwhere(~np.isfinite(rows))[0, 0]} holds NaN or infinity")
+    norms = np.hypot.reduce(np.abs(rows), axis=1)
+    raise ValueError(
+        f"arm {norms.argmax()} has norm {norms.max():.7g}, above arm_bound = {problem.arm_bound:g}; "
+        f"divide all arms by their largest norm, or set arm_bound to it"
+    )

@@ -1,0 +1,1 @@
+"""Grids of runs that are stored on disk and survive a crash."""

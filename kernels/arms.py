@@ -1,0 +1,58 @@
+"""Moving arms from rows into lanes, and between lanes."""
+
+import math
+
+from .jit import inline, kernel
+from .layout import ArmSets, Floats, Plays
+from .simd import LANES, fma, load, load_column, maximum, splat, sqrt, store
+
+
+@inline
+def copy_arm(source: Floats, lane: int, target: Floats, target_lane: int) -> None:
+    for j in range(source.shape[0]):
+        target[j, target_lane] = source[j, lane]
+
+
+@inline
+def append_played(sets: ArmSets, plays: Plays, t: int, samples: Floats, at: int) -> None:
+    """Write round t into column `at` of a sample matrix: d features, the outcome and a weight of 1."""
+    lane, dim = sets.starts[t] + plays.chosen[t], sets.features.shape[0]
+    copy_arm(sets.features, lane, samples, at)
+    samples[dim, at] = plays.outcomes[lane]
+    samples[dim + 1, at] = 1.0
+
+
+@kernel
+def append_all_played(sets: ArmSets, plays: Plays, first: int, stop: int, samples: Floats, at: int) -> None:
+    for t in range(first, stop):
+        append_played(sets, plays, t, samples, at + t - first)
+
+
+@kernel
+def load_arms(rows: Floats, divisor: float, features: Floats) -> float:
+    """Write rows / divisor into lanes. Return their largest norm, or infinity at the first that has none."""
+    largest = 0.0
+    for arm in range(rows.shape[0]):
+        norm2 = 0.0
+        for j in range(rows.shape[1]):
+            value = rows[arm, j] / divisor
+            norm2 += value * value
+            if not norm2 < math.inf:
+                return math.inf
+            features[j, arm] = value
+        largest = max(largest, norm2)
+    return math.sqrt(largest)
+
+
+@kernel
+def unit_arms(uniforms: Floats, n_arms: int, features: Floats, first: int) -> None:
+    """Map rows of uniforms (padded by one pack) to [-1, 1]^d, scale to norm 1, and write from lane `first`."""
+    for arm in range(0, n_arms, LANES):
+        norm2 = splat(0.0)
+        for j in range(uniforms.shape[1]):
+            value = fma(load_column(uniforms, arm, j), 2.0, -1.0)
+            store(value, features, j, first + arm)
+            norm2 = fma(value, value, norm2)
+        scale = 1.0 / sqrt(maximum(norm2, 1e-300))
+        for j in range(uniforms.shape[1]):
+            store(load(features, j, first + arm) * scale, features, j, first + arm)

@@ -1,0 +1,122 @@
+"""Dense linear algebra on `square_matrix` arrays.
+
+A positive definite H is held as its inverse root: the lower triangular W with W'W = H^-1. Then
+|x|^2_(H^-1) = |Wx|^2 is a sum of squares, which stays accurate where an explicit inverse would cancel.
+"""
+
+import math
+
+from .jit import helper, inline, kernel
+from .layout import Floats
+from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, splat, store, where
+
+# A pivot this far below its diagonal entry is rounding noise.
+_SMALLEST_PIVOT = 1e-14
+
+
+@inline
+def dot(left: Floats, right: Floats, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += left[i] * right[i]
+    return total
+
+
+@inline
+def copy_vector(source: Floats, target: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] = source[i]
+
+
+@inline
+def copy_matrix(source: Floats, target: Floats) -> None:
+    for i in range(source.shape[0]):
+        for column in range(0, source.shape[1], LANES):
+            store(load(source, i, column), target, i, column)
+
+
+@inline
+def _combine_rows(factor: Floats, i: int, rows: Floats, first: int, column: int) -> Pack:
+    """The sum over first <= k < i of factor[k, i] * rows[k], at one pack of columns."""
+    even, odd = splat(0.0), splat(0.0)
+    for k in range(first, i - 1, 2):
+        even = fma(factor[k, i], load(rows, k, column), even)
+        odd = fma(factor[k + 1, i], load(rows, k + 1, column), odd)
+    if (i - first) & 1:
+        even = fma(factor[i - 1, i], load(rows, i - 1, column), even)
+    return even + odd
+
+
+@kernel
+def cholesky(matrix: Floats, factor: Floats) -> float:
+    """Write the upper triangular U with U'U = matrix. Return ln det, or NaN if precision is lost."""
+    log_det = 0.0
+    for i in range(matrix.shape[0]):
+        first = i - i % LANES
+        for column in range(first, matrix.shape[1], LANES):
+            rest = load(matrix, i, column) - _combine_rows(factor, i, factor, 0, column)
+            store(where(first_lanes(i - column), 0.0, rest), factor, i, column)
+        pivot = factor[i, i]
+        if not _SMALLEST_PIVOT * matrix[i, i] < pivot < math.inf:
+            return math.nan
+        log_det += math.log(pivot)
+        scale = 1.0 / math.sqrt(pivot)
+        for column in range(first, matrix.shape[1], LANES):
+            store(load(factor, i, column) * scale, factor, i, column)
+    return log_det
+
+
+@kernel
+def invert_factor(factor: Floats, root: Floats) -> None:
+    """Write the inverse root of U'U into `root`, whose upper triangle must be zero."""
+    for i in range(factor.shape[0]):
+        scale = 1.0 / factor[i, i]
+        for column in range(0, i, LANES):
+            store(_combine_rows(factor, i, root, column, column) * -scale, root, i, column)
+        root[i, i] = scale
+
+
+@helper
+def solve_factored(factor: Floats, vector: Floats) -> None:
+    """Replace `vector` by (U'U)^-1 vector."""
+    size = factor.shape[0]
+    for i in range(size):
+        vector[i] /= factor[i, i]
+        for j in range(i + 1, size):
+            vector[j] -= factor[i, j] * vector[i]
+    for i in range(size - 1, -1, -1):
+        rest = vector[i]
+        for j in range(i + 1, size):
+            rest -= factor[i, j] * vector[j]
+        vector[i] = rest / factor[i, i]
+
+
+@kernel
+def add_rank_one(root: Floats, work: Floats) -> float:
+    """Update the inverse root for H += ww'. Return w'H^-1 w, by which det H grows relatively.
+
+    `work` is a lane matrix of 3 rows with w in row 0. With p = Ww, the Cholesky factor of I + pp' has a
+    closed-form inverse, so the result is positive definite by construction.
+    """
+    size = root.shape[0]
+    leverage = 0.0
+    for i in range(size):
+        products = splat(0.0)
+        for column in range(0, i + 1, LANES):
+            products = fma(load(root, i, column), load(work, 0, column), products)
+        image = lane_sum(products)
+        before = 1.0 + leverage
+        leverage += image * image
+        work[1, i] = image
+        work[2, i] = 1.0 / math.sqrt(before * (1.0 + leverage))
+    for column in range(0, size, LANES):
+        before = 1.0
+        for i in range(column):
+            before += work[1, i] * work[1, i]
+        earlier = splat(0.0)
+        for i in range(column, size):
+            image, row = work[1, i], load(root, i, column)
+            store(fma(-image, earlier, before * row) * work[2, i], root, i, column)
+            earlier = fma(image, row, earlier)
+            before += image * image
+    return leverage
