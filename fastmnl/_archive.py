@@ -105,7 +105,15 @@ def read_archive(file: IO[bytes], source: str, kind: str) -> Archive:
             entries = dict(stored)
         header = json.loads(str(entries.pop("header")))
         found, version = header["format"], int(header["format_version"])
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, NotImplementedError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+        NotImplementedError,
+    ) as error:
         raise FormatError(f"{source} is truncated, damaged or not a fastmnl {kind} file") from error
     if found != f"fastmnl-{kind}":
         raise FormatError(f"{source} is a {found} file, not a fastmnl {kind} file")

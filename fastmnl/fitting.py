@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _limits
 from .errors import PrecisionError
@@ -70,7 +70,9 @@ def fit_mnl(
     n_outcomes = _checks.optional(_checks.up_to(_limits.MAX_OUTCOMES))("n_outcomes", n_outcomes)
     outcomes = _checks.outcomes("each outcome in y", y, n_outcomes or _limits.MAX_OUTCOMES)
     if outcomes.shape != (len(rows),) or len(rows) == 0:
-        raise ValueError(f"y needs one outcome for each row of X, and X a row; got {outcomes.shape} and {rows.shape}")
+        raise ValueError(
+            f"y needs one outcome for each row of X, and X a row; got {outcomes.shape} and {rows.shape}"
+        )
     n_outcomes = n_outcomes or max(int(outcomes.max()), 1)
     _limits.check_model_size(n_outcomes, dim)
     regularization = _checks.non_negative("regularization", regularization)
@@ -129,7 +131,9 @@ def _whitening(rows: Floats, regularization: float) -> Floats:
     if values[0] <= _COLLINEAR**2 * values[-1]:
         columns = np.flatnonzero(np.abs(vectors[:, 0]) > 1e-4).tolist()
         advice = "raise `regularization`" if regularization else _RIDGE_HELPS
-        raise ValueError(f"collinearity: the columns {columns} of X are collinear or zero; drop one, or {advice}")
+        raise ValueError(
+            f"collinearity: the columns {columns} of X are collinear or zero; drop one, or {advice}"
+        )
     return (vectors / np.sqrt(values)).T / scales * math.sqrt(count / dim)
 
 
@@ -148,7 +152,7 @@ def _refuse_separable(rows: Floats, outcomes: Outcomes, n_outcomes: int) -> None
     dim = rows.shape[1]
     sample, rival = np.nonzero(outcomes[:, None] != np.arange(n_outcomes + 1))
 
-    def logits(outcome: Outcomes) -> sparse.csr_matrix:
+    def logits(outcome: NDArray[np.integer]) -> sparse.csr_matrix:
         columns = (outcome[:, None] * dim + np.arange(dim)).ravel()
         shape = (len(sample), (n_outcomes + 1) * dim)
         return sparse.csr_matrix((rows[sample].ravel(), columns, np.arange(len(sample) + 1) * dim), shape)
@@ -158,4 +162,6 @@ def _refuse_separable(rows: Floats, outcomes: Outcomes, n_outcomes: int) -> None
     best = optimize.linprog(-total, A_ub=-margins, b_ub=np.zeros(len(sample)), bounds=(-1, 1))
     if best.status == 0 and -best.fun > 1e-6:
         detail = f" (outcome {unseen[0]} never occurs)" if len(unseen) else ""
-        raise ValueError(f"the classes are separable{detail}, so the likelihood has no maximum; {_RIDGE_HELPS}")
+        raise ValueError(
+            f"the classes are separable{detail}, so the likelihood has no maximum; {_RIDGE_HELPS}"
+        )

@@ -92,7 +92,9 @@ def arm_rows(problem: Problem, arms: ArrayLike, name: str = "arms") -> Floats:
     if rows.size == 0:
         raise ValueError(f"{name} is empty: a round needs at least one arm")
     if rows.ndim != 2 or rows.shape[1] != problem.dim:
-        raise ValueError(f"{name} must have shape (n_arms, {problem.dim}), the problem's dim, not {rows.shape}")
+        raise ValueError(
+            f"{name} must have shape (n_arms, {problem.dim}), the problem's dim, not {rows.shape}"
+        )
     if len(rows) > _limits.MAX_ARMS:
         raise ValueError(f"{len(rows):,} arms are above the limit of {_limits.MAX_ARMS:,} a round")
     return rows

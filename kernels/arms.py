@@ -46,7 +46,7 @@ def load_arms(rows: Floats, divisor: float, features: Floats) -> float:
 
 @kernel
 def unit_arms(uniforms: Floats, n_arms: int, features: Floats, first: int) -> None:
-    """Map rows of uniforms (padded by one pack) to [-1, 1]^d, scale to norm 1, and write from lane `first`."""
+    """Map rows of uniforms (padded by one pack) to [-1, 1]^d, scale to norm 1, and write at lane `first`."""
     for arm in range(0, n_arms, LANES):
         norm2 = splat(0.0)
         for j in range(uniforms.shape[1]):

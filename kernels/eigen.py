@@ -70,7 +70,7 @@ def _descend_to_root(matrix: Floats, size: int, point: Pack) -> Pack:
 
 @helper
 def largest_eigenvalue(matrix: Floats, size: int, work: Floats) -> Pack:
-    """Row i * size + j of `matrix` holds entry (i, j) of positive semidefinite matrices, and is overwritten."""
+    """Row i * size + j of `matrix` holds entry (i, j) of semidefinite matrices, and is overwritten."""
     if size == 1:
         return load(matrix, 0)
     trace = splat(0.0)

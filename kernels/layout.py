@@ -20,7 +20,7 @@ _CACHE_LINE = 64
 
 
 class ArmSets(NamedTuple):
-    """The arm sets of consecutive rounds. Round t offers the columns features[:, starts[t] : starts[t + 1]]."""
+    """Consecutive arm sets. Round t offers the columns features[:, starts[t] : starts[t + 1]]."""
 
     features: Floats
     starts: Integers

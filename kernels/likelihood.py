@@ -37,7 +37,9 @@ def likelihood_work(n_outcomes: int, dim: int) -> LikelihoodWork:
 
 
 @helper
-def _fill_tile(theta: Floats, samples: Floats, first: int, count: int, weighted: bool, work: LikelihoodWork) -> float:
+def _fill_tile(
+    theta: Floats, samples: Floats, first: int, count: int, weighted: bool, work: LikelihoodWork
+) -> float:
     """Write the residuals and curvatures of `count` samples, zero beyond them, and return their loss."""
     n_outcomes, dim = theta.shape
     z, loss = work.z, splat(0.0)

@@ -28,9 +28,15 @@ class ScoreWork(NamedTuple):
 
 def score_work(n_outcomes: int, dim: int, most_arms: int) -> ScoreWork:
     lanes = max(most_arms, CHUNK_LANES)
-    indices = (np.zeros(lanes + 1, np.int64) for _ in range(3))
+    origins, rounds, starts = np.zeros((3, lanes + 1), np.int64)
     return ScoreWork(
-        lane_vector(lanes), lane_vector(lanes), lane_matrix(dim, lanes), *indices, width_work(n_outcomes, dim)
+        lane_vector(lanes),
+        lane_vector(lanes),
+        lane_matrix(dim, lanes),
+        origins,
+        rounds,
+        starts,
+        width_work(n_outcomes, dim),
     )
 
 
@@ -59,7 +65,9 @@ def choose_round(estimate: Estimate, sets: ArmSets, plays: Plays, t: int, work: 
 
 
 @helper
-def _bound_scores(estimate: Estimate, reach: float, features: Floats, start: int, stop: int, work: ScoreWork) -> None:
+def _bound_scores(
+    estimate: Estimate, reach: float, features: Floats, start: int, stop: int, work: ScoreWork
+) -> None:
     """Write exact means, and scores that are too high: M is at most reach^2 I."""
     z, first, second = work.width.z, estimate.first_scale * reach, estimate.second_scale * reach * reach
     for lane in range(start, stop, LANES):

@@ -105,7 +105,9 @@ def run_live(
             append_played(sets, plays, t, samples, column)
             weight = _weigh(watch, samples, column) if len(watch.arm_root) else 1.0
             lane = sets.starts[t] + plays.chosen[t]
-            growth = add_sample(estimate.theta, sets.features, lane, weight, estimate.root, work.width.z, watch.work)
+            growth = add_sample(
+                estimate.theta, sets.features, lane, weight, estimate.root, work.width.z, watch.work
+            )
             watch.allowance[0] -= math.log1p(growth)
             if watch.allowance[0] <= 0.0:
                 return t + 1

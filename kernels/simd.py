@@ -124,7 +124,7 @@ def load(typing: Any, array: Any, *index: Any) -> Any:
     """Read 16 neighbours from a C-ordered float64 array: load(vector, at) or load(matrix, row[, at])."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _address(context, builder, array, *args, _INT64(LANES - 1))
+        pointer = _address(context, builder, array, args[0], args[1], _INT64(LANES - 1))
         return builder.load(builder.bitcast(pointer, _DOUBLES.as_pointer()), align=8)
 
     return _PACK(array, _indices(index)), generate
@@ -151,8 +151,10 @@ def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
     """Write a pack where `load` would read it. An int32 array gets the whole parts."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = builder.fptosi(args[0], ir.VectorType(_INT32, LANES)) if array.dtype == types.int32 else args[0]
-        pointer = _address(context, builder, array, *args[1:], _INT64(LANES - 1))
+        lanes = (
+            builder.fptosi(args[0], ir.VectorType(_INT32, LANES)) if array.dtype == types.int32 else args[0]
+        )
+        pointer = _address(context, builder, array, args[1], args[2], _INT64(LANES - 1))
         builder.store(lanes, builder.bitcast(pointer, lanes.type.as_pointer()), align=4)
         return context.get_dummy_value()
 

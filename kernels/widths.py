@@ -105,7 +105,13 @@ def _second_order_width(estimate: Estimate, features: Floats, lane: int, work: W
 
 @kernel
 def score_arms(
-    estimate: Estimate, features: Floats, start: int, stop: int, means: Floats, widths: Floats, work: WidthWork
+    estimate: Estimate,
+    features: Floats,
+    start: int,
+    stop: int,
+    means: Floats,
+    widths: Floats,
+    work: WidthWork,
 ) -> None:
     """Write the means and widths of lanes start..stop, from position 0."""
     for lane in range(start, stop, LANES):

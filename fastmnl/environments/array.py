@@ -29,7 +29,9 @@ def known_model(
         param_bound = max(math.ceil(norm * (1 - _checks.NORM_SLACK)), 1)
     problem = Problem(theta.shape[1], rewards, param_bound, arm_bound)
     if len(theta) != problem.n_outcomes:
-        raise ValueError(f"theta has {len(theta)} rows and rewards {problem.n_outcomes} entries; both must be K")
+        raise ValueError(
+            f"theta has {len(theta)} rows and rewards {problem.n_outcomes} entries; both must be K"
+        )
     if norm > problem.param_bound * (1 + _checks.NORM_SLACK):
         raise ValueError(f"theta has norm {norm:g}, above param_bound = {problem.param_bound:g}")
     return theta, problem
@@ -65,7 +67,9 @@ class ArrayEnv(Environment):
         theta, problem = known_model(theta, rewards, param_bound, arm_bound)
         arms = arms.view() if isinstance(arms, np.ndarray) else _checks.floats("arms", arms)
         if arms.ndim not in (2, 3) or arms.size == 0:
-            raise ValueError(f"arms must have shape (T, N, d) or (N, d) and not be empty, but has {arms.shape}")
+            raise ValueError(
+                f"arms must have shape (T, N, d) or (N, d) and not be empty, but has {arms.shape}"
+            )
         arm_rows(problem, arms if arms.ndim == 2 else arms[0], "each set of arms")
         vars(self).update(arms=arms, theta=theta, problem=problem)
         for rows in self._pieces():

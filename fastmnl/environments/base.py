@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _checks, _limits
 from .._settings import Settings
@@ -94,7 +95,7 @@ class Instance(ABC):
         rounds = Rounds(np.empty((*shape, dim)), np.empty(shape), np.empty(shape, np.int64))
         for at in range(0, count, self._block_rounds):
             block = self._block(start + at, min(self._block_rounds, count - at))
-            sources = block.sets.features.T, block.truth.means, block.truth.outcomes
+            sources: list[NDArray[Any]] = [block.sets.features.T, block.truth.means, block.truth.outcomes]
             for target, source in zip(rounds, sources, strict=True):
                 part = target[at : at + block.count]
                 part[...] = source[: block.count * self.n_arms].reshape(part.shape)

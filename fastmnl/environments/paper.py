@@ -50,7 +50,9 @@ class PaperEnv(Environment):
     def _instance(self, seed: int) -> Instance:
         reward_seed = _REWARD_SEED_STEP * seed if self.reward_seed is None else self.reward_seed
         reward_bound = self.reward_bound or (1.0 if self.n_outcomes == 1 else 2.0)
-        theta = random_theta(np.random.default_rng(self.theta_seed), self.n_outcomes, self.dim, self.param_bound)
+        theta = random_theta(
+            np.random.default_rng(self.theta_seed), self.n_outcomes, self.dim, self.param_bound
+        )
         rewards = random_rewards(np.random.default_rng(reward_seed), self.n_outcomes, reward_bound)
         problem = Problem(self.dim, rewards, self.param_bound, reward_bound=reward_bound)
         return UnitArmsInstance(problem, theta, self.n_arms, Stream(self.arm_seed), Stream(reward_seed))

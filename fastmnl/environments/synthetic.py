@@ -33,7 +33,13 @@ class UnitArmsInstance(Instance):
     """Arms uniform on [-1, 1]^d and scaled to norm 1: new in each round, or those of round 0 for ever."""
 
     def __init__(
-        self, problem: Problem, theta: Floats, n_arms: int, arms: Stream, outcomes: Stream, fixed: bool = False
+        self,
+        problem: Problem,
+        theta: Floats,
+        n_arms: int,
+        arms: Stream,
+        outcomes: Stream,
+        fixed: bool = False,
     ) -> None:
         super().__init__(problem, theta, n_arms, outcomes)
         self._arms, self._fixed = arms, False

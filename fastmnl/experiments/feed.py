@@ -37,7 +37,7 @@ class _Order:
 def blocks_ahead(
     instances: list[Instance], helpers: int, start: int, stop: int, size: Callable[[], int]
 ) -> Generator[Block, None, None]:
-    """The same blocks as `blocks_in_turn`. Each of the equal `instances` lends its buffers to one at a time."""
+    """The same blocks as `blocks_in_turn`. Each of the equal `instances` holds one block at a time."""
     idle, orders = list(instances), deque[_Order]()
     pool = ThreadPoolExecutor(helpers, "fastmnl-feed")
     try:

@@ -25,9 +25,13 @@ def start_learner(policy: Any, problem: Problem, horizon: int, seed: int) -> Any
     """A fresh learner. An object without `start` is copied, so that runs share nothing."""
     if isinstance(policy, type):
         raise TypeError(f"policy must be an object, not a class: write {policy.__name__}()")
-    learner = policy.start(problem, horizon=horizon, seed=seed) if _has(policy, "start") else copy.deepcopy(policy)
+    learner = (
+        policy.start(problem, horizon=horizon, seed=seed) if _has(policy, "start") else copy.deepcopy(policy)
+    )
     if not (_has(learner, "select", "update") or _has(learner, "play")):
-        raise TypeError(f"a policy needs `select` and `update`, or `play`; {type(learner).__name__} has neither")
+        raise TypeError(
+            f"a policy needs `select` and `update`, or `play`; {type(learner).__name__} has neither"
+        )
     if isinstance(learner, Learner) and (learner.problem.dim, learner.problem.n_outcomes) != (
         problem.dim,
         problem.n_outcomes,
@@ -58,7 +62,9 @@ def _play_compiled(learner: Any, block: Block, chosen: Integers) -> None:
     sets = ArmSets(block.sets.features.copy(), starts.copy())
     answer = np.asarray(learner.play(sets, block.truth.outcomes.copy()))
     if answer.shape != chosen.shape or answer.dtype.kind not in "iu":
-        raise ValueError(f"play must return {block.count} integers, not {answer.dtype} of shape {answer.shape}")
+        raise ValueError(
+            f"play must return {block.count} integers, not {answer.dtype} of shape {answer.shape}"
+        )
     outside = (answer < 0) | (answer >= np.diff(starts))
     if outside.any():
         raise ValueError(f"play chose arm {answer[outside][0]}, which its round does not offer")
@@ -80,7 +86,9 @@ class _RoundByRound:
             arms = rows[starts[t] : starts[t + 1]]
             if wanted:
                 probabilities[starts[t] : starts[t + 1]] = policy_probabilities(learner, arms.copy())
-            chosen[t] = arm = _checks.whole("the arm from select", learner.select(arms.copy()), 0, len(arms) - 1)
+            chosen[t] = arm = _checks.whole(
+                "the arm from select", learner.select(arms.copy()), 0, len(arms) - 1
+            )
             self._pending.append((arms[arm].copy(), block.truth.outcomes.item(starts[t] + arm)))
             if len(self._pending) > self._delay:
                 learner.update(*self._pending.popleft())
@@ -90,5 +98,7 @@ def policy_probabilities(learner: Any, arms: Floats) -> Floats:
     """Ask any learner for its distribution over `arms`, and check the answer."""
     chances = _checks.finite_floats("probabilities", learner.probabilities(arms), 1)
     if len(chances) != len(arms) or chances.min() < 0 or abs(chances.sum() - 1) > 1e-6:
-        raise ValueError(f"probabilities must be {len(arms)} non-negative numbers that add up to 1, not {chances}")
+        raise ValueError(
+            f"probabilities must be {len(arms)} non-negative numbers that add up to 1, not {chances}"
+        )
     return chances

@@ -17,7 +17,11 @@ _DASHES = ["-", "--", "-.", ":"]
 
 
 def line_style(index: int) -> dict[str, Any]:
-    return {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.8}
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "linestyle": _DASHES[index % len(_DASHES)],
+        "linewidth": 1.8,
+    }
 
 
 def regret_curve(result: Result) -> Any:
@@ -30,12 +34,16 @@ def updates_curve(result: Result) -> Any:
     return np.searchsorted(result.update_rounds, result.rounds, side="right")
 
 
-def draw_band(axes: Axes, results: Sequence[Result], curve: Callable[[Result], Any], style: dict[str, Any]) -> Any:
+def draw_band(
+    axes: Axes, results: Sequence[Result], curve: Callable[[Result], Any], style: dict[str, Any]
+) -> Any:
     """Draw the mean over seeds with a band of two standard deviations, and return the line."""
     rounds = results[0].rounds
     curves = np.array([np.interp(rounds, result.rounds, curve(result)) for result in results])
     mean, spread = curves.mean(axis=0), 2 * curves.std(axis=0, ddof=min(len(results) - 1, 1))
-    axes.fill_between(rounds, np.maximum(mean - spread, 0), mean + spread, color=style["color"], alpha=0.15, lw=0)
+    axes.fill_between(
+        rounds, np.maximum(mean - spread, 0), mean + spread, color=style["color"], alpha=0.15, lw=0
+    )
     return axes.plot(rounds, mean, **style)[0]
 
 
@@ -48,7 +56,12 @@ def label_axes(axes: Axes, horizontal: str, vertical: str, title: str = "") -> N
 def add_legend(figure: Figure, lines: Mapping[str, Any], columns: int = 3) -> None:
     """Put a legend below the axes, where it hides nothing. Names are shown as typed, not as TeX."""
     legend = figure.legend(
-        lines.values(), ["name"] * len(lines), loc="outside lower center", ncols=columns, frameon=False, handlelength=3
+        lines.values(),
+        ["name"] * len(lines),
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        handlelength=3,
     )
     for text, name in zip(legend.get_texts(), lines, strict=True):
         text.set(text=name, parse_math=False, usetex=False)

@@ -80,15 +80,21 @@ def compare(
     if not isinstance(policies, Mapping) or not all(isinstance(name, str) for name in policies):
         raise TypeError('policies must map names to policies, as in {"rs": RSMNL()}')
     seeds = check_seeds(seeds)
-    n_runs = _checks.whole("the number of runs (policies times seeds)", len(policies) * len(seeds), 1, _limits.MAX_RUNS)
+    n_runs = _checks.whole(
+        "the number of runs (policies times seeds)", len(policies) * len(seeds), 1, _limits.MAX_RUNS
+    )
     workers = min(_checks.jobs("n_jobs", n_jobs), n_runs)
     with computing():
         for policy in policies.values():
             horizon, record, delay = check_run(policy, env, horizon, record, delay)
             if isinstance(policy, Policy):
                 policy.start(env.instance(seeds[0]).problem, horizon)  # A refusal should come before any run.
-        working, kept = map(max, zip(*(run_memory(policy, env, horizon, record) for policy in policies.values()), strict=True))
-        _limits.check_memory(workers * working + n_runs * kept, "this comparison", "use fewer jobs, seeds or rounds")
+        working, kept = map(
+            max, zip(*(run_memory(policy, env, horizon, record) for policy in policies.values()), strict=True)
+        )
+        _limits.check_memory(
+            workers * working + n_runs * kept, "this comparison", "use fewer jobs, seeds or rounds"
+        )
         runs = [(policy, env, horizon, seed, record, delay) for policy in policies.values() for seed in seeds]
         with progress_bar(n_runs * horizon, progress) as bar:
             results = iter(_run_on_threads(runs, workers, bar))

@@ -82,7 +82,9 @@ class Learner(ABC):
         self._update_rounds: list[int] = []
         self._stream = Stream(derive(seed, Purpose.POLICY))
         self._draws = np.zeros((0, draws_per_round))
-        self._round = Plays(np.zeros((1, draws_per_round)), np.zeros(1, np.int32), np.zeros(1, np.int64), NOT_WANTED)
+        self._round = Plays(
+            np.zeros((1, draws_per_round)), np.zeros(1, np.int32), np.zeros(1, np.int64), NOT_WANTED
+        )
         self._offered = equal_sets(problem.dim, 1, 1)
         self._played = equal_sets(problem.dim, 1, 1)
         self._most_arms = 0
@@ -139,8 +141,8 @@ class Learner(ABC):
             return
         if outcomes.ndim > 1 or rows.shape != (*outcomes.shape, problem.dim):
             raise ValueError(
-                f"update takes an arm of shape ({problem.dim},), the problem's dim, with one outcome, or arms "
-                f"(n, {problem.dim}) with n outcomes; not shapes {rows.shape} and {outcomes.shape}"
+                f"update takes an arm of shape ({problem.dim},), the problem's dim, with one outcome, or "
+                f"arms (n, {problem.dim}) with n outcomes; not shapes {rows.shape} and {outcomes.shape}"
             )
         count = outcomes.size
         sets = equal_sets(problem.dim, 1, count)
@@ -207,7 +209,9 @@ class Learner(ABC):
 
     def _note_update(self, n_samples: int) -> None:
         self._update_rounds.append(n_samples)
-        logger.debug("%s: policy update %d after %d samples", self.policy.name, len(self._update_rounds), n_samples)
+        logger.debug(
+            "%s: policy update %d after %d samples", self.policy.name, len(self._update_rounds), n_samples
+        )
 
     def _state(self) -> State:
         return {

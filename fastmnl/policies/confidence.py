@@ -12,7 +12,9 @@ from ..problem import Problem
 from .base import Learner, Policy
 
 
-def width_scales(problem: Problem, radius: float, second_order: bool, factor: float = 1.0) -> tuple[float, float]:
+def width_scales(
+    problem: Problem, radius: float, second_order: bool, factor: float = 1.0
+) -> tuple[float, float]:
     """The multipliers of first(x) and second(x) in width(x; factor), or in gamma first(x) alone."""
     if not second_order:
         return radius, 0.0

@@ -8,6 +8,12 @@ from typing import Any
 POLICIES = {
     "rs-mnl": ("rsmnl", "RSMNL"),
     "b-mnl-cb": ("bmnlcb", "BMNLCB"),
+    "greedy": ("greedy", "Greedy"),
+    "thompson": ("thompson", "Thompson"),
+    "oful-mlogb": ("mlogb", "OFULMLogB"),
+    "ada-ofu-ecolog": ("ecolog", "AdaOFUECOLog"),
+    "ofulog-plus": ("ofulog", "OFULogPlus"),
+    "rs-glincb": ("rsglincb", "RSGLinCB"),
     "uniform": ("uniform", "Uniform"),
 }
 

@@ -72,14 +72,21 @@ class RidgeFit:
     """
 
     def __init__(
-        self, problem: Problem, regularization: float, horizon: int | None, buffer_size: int | None, weighted: bool
+        self,
+        problem: Problem,
+        regularization: float,
+        horizon: int | None,
+        buffer_size: int | None,
+        weighted: bool,
     ) -> None:
         shape, size = (problem.n_outcomes, problem.dim), problem.n_outcomes * problem.dim
         self.samples = Samples(problem.dim, horizon, buffer_size)
         self.theta = np.zeros(shape)
         self.incremental, self.weighted = buffer_size is not None, weighted
         self.prior = Prior(np.zeros(shape), square_matrix(size, regularization))
-        self.information = square_matrix(size, regularization)  # H at the last refit; the fit itself ignores B
+        self.information = square_matrix(
+            size, regularization
+        )  # H at the last refit; the fit itself ignores B
         self.work = newton_work(*shape)
 
     def refit(self) -> None:
@@ -99,7 +106,9 @@ class RidgeFit:
     def add_information(self, theta: Floats, first: int, matrix: Floats) -> None:
         """Add A kron xx' / B of the stored samples from `first` on."""
         matrix_and_work = matrix, self.work.likelihood
-        accumulate(theta, self.samples.matrix, first, self.samples.count, self.weighted, NOT_WANTED, *matrix_and_work)
+        accumulate(
+            theta, self.samples.matrix, first, self.samples.count, self.weighted, NOT_WANTED, *matrix_and_work
+        )
 
     def log_det(self, matrix: Floats) -> float:
         log_det = cholesky(matrix, self.work.factor)

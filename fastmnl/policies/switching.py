@@ -68,8 +68,8 @@ class SwitchingLearner(ConfidenceLearner):
         if self._frozen:
             return self._run_frozen(sets, plays, first, stop, choose, learn)
         end = run_live(
-            self._estimate, self._watch, sets, plays, first, stop, choose, learn, samples.matrix, samples.count,
-            self._work,
+            self._estimate, self._watch, sets, plays, first, stop, choose, learn,
+            samples.matrix, samples.count, self._work,
         )  # fmt: skip
         if learn:
             samples.count += end - first
@@ -77,7 +77,9 @@ class SwitchingLearner(ConfidenceLearner):
                 self._switch(self._n_samples + end - first)
         return end
 
-    def _run_frozen(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
+    def _run_frozen(
+        self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool
+    ) -> int:
         if choose:
             # Choices after a switch are thrown away, so look ahead a part of the usual gap between two.
             stop = min(stop, first + 16 + self._n_samples // (4 * self._theta.size))

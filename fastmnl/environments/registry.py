@@ -1,0 +1,21 @@
+"""The environments that flags and study files can name. Light to import, like the policies' registry."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+# name: (module, class)
+ENVIRONMENTS = {
+    "synthetic": ("synthetic", "SyntheticEnv"),
+    "paper": ("paper", "PaperEnv"),
+    "table": ("table", "TableEnv"),
+}
+
+
+def environment_from_settings(name: str, settings: Mapping[str, Any]) -> Any:
+    """Make an environment. The settings of "table" are the arguments of `TableEnv.from_file`."""
+    from .._settings import refuse_unknown
+
+    refuse_unknown([name], ENVIRONMENTS, "environment")
+    module, title = ENVIRONMENTS[name]
+    return getattr(import_module(f"{__package__}.{module}"), title)._from_settings(settings)

@@ -1,0 +1,15 @@
+import matplotlib
+from hypothesis import HealthCheck, settings
+
+matplotlib.use("Agg")
+
+# Seeded, and without deadlines: a first call may compile.
+settings.register_profile(
+    "fastmnl",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("fastmnl")

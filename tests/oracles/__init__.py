@@ -1,0 +1,1 @@
+"""Plain NumPy versions of the kernels and algorithms, written from the formulas."""
