@@ -2,6 +2,7 @@
 
 import json
 import os
+import tokenize
 import uuid
 import zipfile
 import zlib
@@ -19,14 +20,24 @@ from .errors import FormatError
 PathLike: TypeAlias = str | os.PathLike[str]
 State: TypeAlias = dict[str, Any]  # arrays and numbers, by name
 
-FORMAT_VERSIONS = {"learner": 1, "result": 1, "checkpoint": 1}
+FORMAT_VERSIONS = {"learner": 1, "result": 1, "checkpoint": 1, "index": 1}
+
+# All that zipfile and NumPy were seen to raise on files with changed or missing bytes.
+_UNREADABLE = (
+    zipfile.BadZipFile, zlib.error, tokenize.TokenError,
+    EOFError, KeyError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
+)  # fmt: skip
+
+
+class NewerFormatError(FormatError):
+    """The file may well be whole, so nothing may replace it."""
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` once it is whole and on disk."""
     path = Path(path)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -39,9 +50,34 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def stamp(kind: str) -> dict[str, Any]:
+    """The fields that begin every header."""
+    return {"format": f"fastmnl-{kind}", "format_version": FORMAT_VERSIONS[kind], "fastmnl_version": VERSION}
+
+
+def check_stamp(header: Any, source: str, kind: str) -> None:
+    fields = header if isinstance(header, dict) else {}
+    found, version = fields.get("format"), fields.get("format_version")
+    if not isinstance(found, str) or not isinstance(version, int) or version < 1:
+        raise unreadable(source, kind)
+    if found != f"fastmnl-{kind}":
+        raise FormatError(f"{source} is a {found} file, not a fastmnl {kind} file")
+    if version > FORMAT_VERSIONS[kind]:
+        raise NewerFormatError(
+            f"{source} has format version {version}, and this fastmnl reads up to {FORMAT_VERSIONS[kind]}; "
+            "upgrade fastmnl"
+        )
+
+
+def unreadable(source: str, kind: str) -> FormatError:
+    return FormatError(f"{source} is truncated, damaged or not a fastmnl {kind} file")
+
+
 def write_archive(file: IO[bytes], kind: str, header: Mapping[str, Any], state: State) -> None:
-    stamp = {"format": f"fastmnl-{kind}", "format_version": FORMAT_VERSIONS[kind], "fastmnl_version": VERSION}
-    np.savez(file, header=json.dumps({**stamp, **header}), **state)
+    for name, value in state.items():
+        if np.asarray(value).dtype.kind not in "biuf":  # NumPy would pickle it.
+            raise TypeError(f"cannot store {name} in a {kind} file: it is not an array of numbers")
+    np.savez(file, header=json.dumps({**stamp(kind), **header}), **state)
 
 
 def nested(prefix: str, state: State) -> State:
@@ -64,12 +100,18 @@ class Archive:
     def damaged(self, name: str) -> FormatError:
         return FormatError(f"{self.source} is damaged: {self._prefix}{name} is missing or does not fit")
 
+    def numbers(self, name: str) -> NDArray[Any]:
+        """An array of any shape and type of number, for what no kernel will read."""
+        value = self._entries.get(self._prefix + name)
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            raise self.damaged(name)
+        return value
+
     def array(self, name: str, *shape: int | None, dtype: Any = np.float64) -> NDArray[Any]:
         """A finite array of this shape, where None stands for any length."""
-        value = self._entries.get(self._prefix + name)
+        value = self.numbers(name)
         if (
-            not isinstance(value, np.ndarray)
-            or not np.can_cast(value.dtype, dtype)
+            not np.can_cast(value.dtype, dtype)
             or value.ndim != len(shape)
             or any(wanted not in (None, found) for wanted, found in zip(shape, value.shape, strict=True))
             or not np.isfinite(value).all()
@@ -104,24 +146,9 @@ def read_archive(file: IO[bytes], source: str, kind: str) -> Archive:
         with np.lib.npyio.NpzFile(file) as stored:
             entries = dict(stored)
         header = json.loads(str(entries.pop("header")))
-        found, version = header["format"], int(header["format_version"])
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        NotImplementedError,
-    ) as error:
-        raise FormatError(f"{source} is truncated, damaged or not a fastmnl {kind} file") from error
-    if found != f"fastmnl-{kind}":
-        raise FormatError(f"{source} is a {found} file, not a fastmnl {kind} file")
-    if version > FORMAT_VERSIONS[kind]:
-        raise FormatError(
-            f"{source} has format version {version}, and this fastmnl reads up to {FORMAT_VERSIONS[kind]}; "
-            "upgrade fastmnl"
-        )
+    except _UNREADABLE as error:
+        raise unreadable(source, kind) from error
+    check_stamp(header, source, kind)
     return Archive(source, header, entries)
 
 

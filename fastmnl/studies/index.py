@@ -1,0 +1,112 @@
+"""What identifies a run, and the index that gives names to a folder's runs."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from .._archive import atomic_write, check_stamp, stamp, unreadable
+from ..environments import registry as environments
+from ..experiments.labels import digest, labels, settings_of
+from ..policies.registry import POLICIES, policy_class
+
+# The environments whose description fixes every round. That of a user's function does not.
+_REPEATABLE_ENVIRONMENTS = {*environments.ENVIRONMENTS, "array"}
+
+
+def is_repeatable(settings: Mapping[str, Any]) -> bool:
+    """Whether these settings and a seed fix a result."""
+    return settings["policy"]["name"] in POLICIES and settings["env"]["name"] in _REPEATABLE_ENVIRONMENTS
+
+
+def _defaults(kind: type) -> dict[str, Any]:
+    return {f.name: f.default for f in dataclasses.fields(kind) if f.default is not dataclasses.MISSING}
+
+
+def identity(settings: Mapping[str, Any]) -> str:
+    """A digest that is equal for equal settings.
+
+    A setting that is missing counts as its default, since the release that stored it did not have it yet.
+    """
+    policy, env = settings["policy"], settings["env"]
+    if policy["name"] in POLICIES:
+        policy = {**_defaults(policy_class(policy["name"])), **policy}
+    if env["name"] in environments.ENVIRONMENTS:
+        module, title = environments.ENVIRONMENTS[env["name"]]
+        env = {**_defaults(getattr(import_module(f"{environments.__package__}.{module}"), title)), **env}
+    return digest(settings_of(policy, env, settings["horizon"], settings["record"], settings["delay"]))
+
+
+@dataclass(frozen=True)
+class Series:
+    """The runs of one set of settings, under a name."""
+
+    name: str
+    id: str  # begins the names of its files, and never changes once the index holds it
+    seeds: list[int]
+    settings: dict[str, Any]
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two series that share their runs."""
+        return identity(self.settings) if is_repeatable(self.settings) else self.id
+
+    def file_name(self, seed: int) -> str:
+        return f"{self.id}-seed{seed}.npz"
+
+
+def series_labels(series: Sequence[Series]) -> list[str]:
+    return labels([each.name for each in series], [each.settings for each in series])
+
+
+def with_stored_ids(wanted: Iterable[Series], stored: Iterable[Series]) -> list[Series]:
+    ids = {each.key: each.id for each in stored}
+    return [dataclasses.replace(each, id=ids.get(each.key, each.id)) for each in wanted]
+
+
+def merged(stored: Iterable[Series], added: Iterable[Series]) -> list[Series]:
+    """The index after `added` has joined it. Runs that it held already take their new name."""
+    stored, added = list(stored), list(added)
+    seeds, keys = {each.key: each.seeds for each in stored}, {each.key for each in added}
+    return [each for each in stored if each.key not in keys] + [
+        dataclasses.replace(each, seeds=_union(seeds.get(each.key, []), each.seeds)) for each in added
+    ]
+
+
+def _union(old: list[int], new: list[int]) -> list[int]:
+    return new if set(old) <= set(new) else sorted({*old, *new})
+
+
+def read_index(path: Path) -> list[Series]:
+    try:
+        index = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return []
+    except ValueError:
+        index = None
+    check_stamp(index, str(path), "index")
+    try:
+        return [_checked_series(entry) for entry in index["series"]]
+    except (KeyError, TypeError, ValueError) as error:
+        raise unreadable(str(path), "index") from error
+
+
+def _checked_series(entry: Mapping[str, Any]) -> Series:
+    series = Series(entry["name"], entry["id"], list(entry["seeds"]), entry["settings"])
+    identity(series.settings)
+    # The id and the seeds become file names.
+    plain = re.fullmatch("[0-9a-f]{16}", series.id) and all(isinstance(seed, int) for seed in series.seeds)
+    if not plain or not isinstance(series.name, str):
+        raise ValueError(entry)
+    return series
+
+
+def write_index(path: Path, series: Iterable[Series]) -> None:
+    with atomic_write(path) as file:
+        index = {**stamp("index"), "series": list(map(dataclasses.asdict, series))}
+        file.write(json.dumps(index, indent=1).encode())

@@ -1,0 +1,74 @@
+"""One result as an archive. docs/formats.md lists its entries."""
+
+import dataclasses
+from typing import IO, Any
+
+import numpy as np
+
+from .._archive import Archive, State, nested, write_archive
+from ..experiments.labels import run_settings
+from ..experiments.log import Log
+from ..experiments.result import Batch, Result
+
+_CURVES = ("regret", "uniform_regret", "reward")
+_LOG_FIELDS = [field.name for field in dataclasses.fields(Log) if field.init]
+
+
+def result_arrays(result: Result) -> State:
+    """Everything that a run found. Its time is left out, so equal runs have equal arrays."""
+    arrays: State = {name: getattr(result, name) for name in ("rounds", *_CURVES, "theta")}
+    updates = result.update_rounds
+    if isinstance(updates, range):
+        arrays["update_range"] = np.array([updates.start, updates.stop, updates.step])
+    else:
+        arrays["update_rounds"] = np.array(updates, np.int64)
+    if result.batches:
+        columns = map(np.array, zip(*result.batches, strict=True))
+        arrays |= nested("batches", dict(zip(Batch._fields, columns, strict=True)))
+    if result.log is not None:
+        arrays |= nested("log", {name: getattr(result.log, name) for name in _LOG_FIELDS})
+    return {name: array for name, array in arrays.items() if array is not None}
+
+
+def write_result(file: IO[bytes], result: Result) -> None:
+    header = {**run_settings(result), "seed": result.seed}
+    write_archive(file, "result", header, {**result_arrays(result), "seconds": result.seconds})
+
+
+def read_result(archive: Archive) -> Result:
+    rounds = archive.array("rounds", None, dtype=np.int64)
+    with archive.reading_header() as header:
+        if not len(rounds) or rounds[-1] != header["horizon"]:
+            raise archive.damaged("rounds")
+        fields = {name: header[name] for name in ("policy", "env", "horizon", "seed", "delay")}
+        fields |= {name: archive.array(name, len(rounds)) for name in _CURVES}
+        return Result(
+            **fields,
+            rounds=rounds,
+            update_rounds=_update_rounds(archive),
+            theta=_optional(archive, "theta"),
+            seconds=archive.number("seconds"),
+            batches=_batches(archive.part("batches")),
+            log=_log(archive.part("log")) if header["record"] == "all" else None,
+        )
+
+
+def _optional(archive: Archive, name: str) -> Any:
+    return archive.numbers(name) if name in archive else None
+
+
+def _update_rounds(archive: Archive) -> Any:
+    if "update_range" in archive:
+        return range(*archive.array("update_range", 3, dtype=np.int64).tolist())
+    return archive.array("update_rounds", None, dtype=np.int64).tolist()
+
+
+def _batches(archive: Archive) -> tuple[Batch, ...]:
+    if "length" not in archive:
+        return ()
+    return tuple(map(Batch, *(archive.numbers(name).tolist() for name in Batch._fields)))
+
+
+def _log(archive: Archive) -> Log:
+    archive.numbers("chosen")
+    return Log(**{name: _optional(archive, name) for name in _LOG_FIELDS})

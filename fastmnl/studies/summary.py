@@ -1,0 +1,41 @@
+"""The table of a folder's runs, for spreadsheets and pandas."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._archive import atomic_write, nested
+from ..experiments.result import Result
+
+_TOTALS = ("total_regret", "total_uniform_regret", "total_reward", "n_updates", "seconds")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def run_row(label: str, file: str, result: Result) -> dict[str, Any]:
+    totals = {name: getattr(result, name) for name in ("seed", "horizon", "delay", *_TOTALS)}
+    return {
+        "name": label,
+        **totals,
+        "file": file,
+        **nested("policy", result.policy),
+        **nested("env", result.env),
+    }
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False)
+    # A spreadsheet would take such text for a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+
+
+def write_summary(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({column: None for row in rows for column in row}))
+    writer.writeheader()
+    writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode(errors="backslashreplace"))
