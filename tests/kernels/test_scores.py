@@ -1,0 +1,132 @@
+"""Means, widths and the choice of the best score."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastmnl.kernels.choice import choose_uniformly
+from fastmnl.kernels.layout import lane_vector, square_matrix
+from fastmnl.kernels.optimism import choose_frozen, score_work
+from fastmnl.kernels.widths import Estimate, score_arms, width_work
+
+from ..oracles import model
+from ..strategies import lane_counts, powers_of_ten, rngs, shapes
+from .arrays import arm_sets, empty_plays, inverse_root, lanes, positive_definite, with_spectrum
+
+
+def score(estimate, X, start=0):
+    count = len(X) - start
+    means, widths = lane_vector(count), lane_vector(count)
+    score_arms(estimate, lanes(X), start, len(X), means, widths, width_work(*estimate.theta.shape))
+    return means[:count], widths[:count]
+
+
+def largest_eigenvalue(matrix):
+    """With d = 1 and x = 1, second(x) is the largest eigenvalue of H^-1 itself."""
+    size = len(matrix)
+    root = square_matrix(size)
+    root[:, :size] = np.linalg.cholesky(matrix[::-1, ::-1]).T[::-1, ::-1]
+    return score(Estimate(np.zeros((size, 1)), root, np.ones(size), 0.0, 1.0), np.ones((1, 1)))[1][0]
+
+
+@settings(max_examples=60)
+@given(rngs, shapes, lane_counts, powers_of_ten(-2, 4), powers_of_ten(0, 6), powers_of_ten(-12, 12))
+def test_means_and_both_widths(rng, shape, count, scale, condition, ridge):
+    theta, rewards, start = rng.standard_normal(shape) * scale, rng.standard_normal(shape[0]), count // 3
+    H = positive_definite(rng, theta.size, condition) * ridge
+    X = model.unit_arms(rng, count, shape[1]) * rng.random((count, 1))
+    first, second = model.first(theta, H, X, rewards)[start:], model.second(H, X)[start:]
+    for scales in [(2.0, 0.0), (0.0, 3.0), (2.0, 3.0)]:
+        means, widths = score(Estimate(theta, inverse_root(H), rewards, *scales), X, start)
+        assert_allclose(means, model.means(theta, X, rewards)[start:], atol=1e-12)
+        expected = scales[0] * first + scales[1] * second
+        assert_allclose(widths, expected, rtol=1e-8, atol=1e-14 * scales[0] / np.sqrt(ridge))
+
+
+def test_probabilities_keep_their_relative_accuracy_over_the_whole_range_of_exp():
+    logits = np.concatenate([np.linspace(-699, 750, 5001), np.linspace(-1, 1, 501)])
+    estimate = Estimate(np.ones((1, 1)), square_matrix(1, 1.0), np.ones(1), 0.0, 0.0)
+    assert_allclose(score(estimate, logits[:, None])[0], 1 / (1 + np.exp(-logits)), rtol=1e-15)
+
+
+@given(rngs, shapes, st.sampled_from([0.0, 1.0]))
+def test_an_arms_score_does_not_depend_on_its_neighbours(rng, shape, second_scale):
+    theta, X = rng.standard_normal(shape) * 400, model.unit_arms(rng, 40, shape[1]) * rng.random((40, 1)) ** 4
+    root = inverse_root(positive_definite(rng, theta.size))
+    estimate, order = Estimate(theta, root, rng.random(shape[0]), 1.0, second_scale), rng.permutation(40)
+    assert_array_equal(np.array(score(estimate, X))[:, order], score(estimate, X[order]))
+
+
+SPECTRA = {
+    "all equal": lambda size: np.ones(size),
+    "all nearly equal": lambda size: 1 + 1e-9 * np.arange(size),
+    "two largest equal": lambda size: np.minimum(np.arange(1, size + 1), size - 1),
+    "two largest nearly equal": lambda size: np.append(np.arange(1, size), size - 1 + 1e-7),
+    "half equal": lambda size: np.where(np.arange(size) < size // 2, 0.1, 1.0),
+    "all but one equal": lambda size: np.append(np.ones(size - 1), 1e-6),
+    "nearly rank one": lambda size: np.append(np.full(size - 1, 1e-13), 1.0),
+    "graded": lambda size: np.geomspace(1e-12, 1, size),
+}
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_largest_eigenvalue(spectrum):
+    rng = np.random.default_rng(0)
+    for size in [2, 3, 4, 5, 8, 17, 40, 100]:
+        for scale in [1e-100, 1.0, 1e100]:
+            eigenvalues = SPECTRA[spectrum](size) * scale
+            for matrix in [with_spectrum(rng, eigenvalues), np.diag(rng.permutation(eigenvalues))]:
+                assert largest_eigenvalue(matrix) == pytest.approx(eigenvalues.max(), rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize("second_scale", [0.0, 1.0])
+def test_a_zero_arm_has_no_width(second_scale):
+    estimate = Estimate(np.ones((3, 2)), square_matrix(6, 1.0), np.arange(3.0), 1.0, second_scale)
+    assert_array_equal(score(estimate, np.zeros((1, 2))), [[0.75], [0.0]])
+
+
+def sets_with_near_ties(rng, dim, sizes):
+    """Each set draws from a few arms, moved by nothing, by less than the tolerance of a tie, or by more."""
+    for size in sizes:
+        arms = model.unit_arms(rng, int(rng.integers(1, size + 1)), dim)
+        shrink = rng.choice([0, 0, 1e-14, 1e-13, 1e-12, 1e-11, 1e-9], (size, 1))
+        yield arms[rng.integers(len(arms), size=size)] * (1 - shrink)
+
+
+@settings(max_examples=80)
+@given(
+    rngs,
+    shapes,
+    st.lists(lane_counts | st.sampled_from([10, 640, 700]), min_size=2, max_size=30),
+    st.sampled_from([0.0, 1.0, 30.0, 1e3]),
+    st.sampled_from([0.0, 1e-13, 1e-3, 0.1, 10.0]),
+    st.booleans(),
+    st.sampled_from([1.0, 100.0]),
+)
+def test_pruned_choice_equals_exhaustive_choice(rng, shape, sizes, scale, radius, second_order, condition):
+    theta, rewards = rng.standard_normal(shape) * scale, rng.standard_normal(shape[0])
+    root = inverse_root(positive_definite(rng, theta.size, condition))
+    estimate = Estimate(theta, root, rewards, radius, radius**2 * second_order)
+    offered, draws = list(sets_with_near_ties(rng, shape[1], sizes)), rng.random(len(sizes))
+    sets, work = arm_sets(offered), score_work(*shape, max(sizes))
+    plays, bare = empty_plays(sets, draws), empty_plays(sets, draws, with_probabilities=False)
+    for target in (plays, bare):
+        choose_frozen(estimate, np.linalg.norm(root, 2) * (1 + 1e-9), sets, target, 1, len(sizes), work)
+    assert plays.chosen[0] == -1
+    assert_array_equal(bare.chosen, plays.chosen)
+    for t in range(1, len(sizes)):
+        ties = model.best_arms(sum(score(estimate, offered[t])))
+        assert plays.chosen[t] == ties[int(draws[t] * len(ties))]
+        chances = plays.probabilities[sets.starts[t] : sets.starts[t + 1]]
+        assert_array_equal(chances, np.isin(np.arange(sizes[t]), ties) / len(ties))
+
+
+def test_uniform_choice_stays_in_range_at_the_ends_of_the_unit_interval():
+    sets = arm_sets([np.zeros((size, 1)) for size in (1, 3, 3, 17, 4)])
+    plays = empty_plays(sets, np.array([0.9, 0.0, 1 - 2**-53, 1 - 2**-53, 0.5]))
+    choose_uniformly(sets, plays, 0, 5)
+    assert plays.chosen.tolist() == [0, 0, 2, 16, 2]
+    sizes = np.diff(sets.starts)
+    assert_array_equal(plays.probabilities[: sizes.sum()], np.repeat(1 / sizes, sizes))

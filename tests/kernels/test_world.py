@@ -1,0 +1,88 @@
+"""Arms, outcomes and running sums: the simulator's kernels."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastmnl.environments.base import allocate_truth
+from fastmnl.kernels.arms import append_all_played, load_arms, unit_arms
+from fastmnl.kernels.layout import lane_matrix, pack_rows, padded
+from fastmnl.kernels.world import Tally, add_to_tally, reveal
+
+from ..oracles import model
+from ..strategies import lane_counts, powers_of_ten, rngs, shapes
+from .arrays import arm_sets, empty_plays
+
+set_sizes = st.lists(lane_counts, min_size=1, max_size=8)
+
+
+def revealed(theta, rewards, offered, uniforms):
+    sets = arm_sets(offered)
+    truth = allocate_truth(len(offered), sets.starts[-1])
+    reveal(theta, rewards, sets, uniforms, truth, pack_rows(len(rewards) + 1))
+    return sets, truth
+
+
+@given(rngs, lane_counts, lane_counts, powers_of_ten(-12, 12))
+def test_load_arms_transposes_divides_and_measures(rng, count, dim, divisor):
+    rows, features = rng.standard_normal((count, dim)), lane_matrix(dim, count)
+    assert load_arms(rows, divisor, features) == pytest.approx(np.linalg.norm(rows, axis=1).max() / divisor)
+    assert_allclose(features[:, :count].T, rows / divisor, rtol=1e-15)
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, 1e200])
+def test_load_arms_keeps_the_lanes_finite(value):
+    features = lane_matrix(2, 2)
+    assert load_arms(np.array([[0.1, 0.2], [0.3, value]]), 1.0, features) == math.inf
+    assert np.isfinite(features).all()
+
+
+@given(rngs, lane_counts, lane_counts, st.integers(0, 20))
+def test_unit_arms(rng, count, dim, first):
+    uniforms, features = rng.random((padded(count), dim)), lane_matrix(dim, first + count)
+    unit_arms(uniforms, count, features, first)
+    arms = 2 * uniforms[:count] - 1
+    assert_allclose(features[:, first : first + count].T, arms / np.linalg.norm(arms, axis=1)[:, None], 1e-14)
+    assert not features[:, :first].any()
+
+
+def test_played_arms_are_stored_with_their_own_outcomes():
+    sets = arm_sets([np.array([[1.0], [2.0]]), np.array([[3.0]]), np.array([[4.0], [5.0], [6.0]])])
+    plays, samples = empty_plays(sets, np.zeros(3)), lane_matrix(3, 3)
+    plays.chosen[:], plays.outcomes[:] = [0, 0, 1], [10, 20, 30, 40, 50, 60]
+    append_all_played(sets, plays, 1, 3, samples, 1)
+    assert samples[:, :4].T.tolist() == [[0, 0, 0], [3, 30, 1], [5, 50, 1], [0, 0, 0]]
+
+
+@given(rngs, shapes, set_sizes, powers_of_ten(-2, 4))
+def test_true_means_and_outcomes(rng, shape, sizes, scale):
+    theta, rewards = rng.standard_normal(shape) * scale, rng.standard_normal(shape[0])
+    offered, uniforms = [model.unit_arms(rng, size, shape[1]) for size in sizes], rng.random(len(sizes))
+    sets, truth = revealed(theta, rewards, offered, uniforms)
+    for t, arms in enumerate(offered):
+        part, means = slice(*sets.starts[t : t + 2]), model.means(theta, arms, rewards)
+        assert_allclose(truth.means[part], means, atol=1e-12)
+        assert_array_equal(truth.outcomes[part], model.outcomes(theta, arms, uniforms[t]))
+        assert_allclose([truth.best[t], truth.average[t]], [means.max(), means.mean()], atol=1e-12)
+
+
+def test_outcomes_at_the_edges_of_their_intervals():
+    uniforms = np.array([0.0, 0.25 - 2**-55, 0.25, 0.5, 0.75, 1 - 2**-53])
+    _, truth = revealed(np.zeros((3, 1)), np.ones(3), [np.ones((1, 1))] * 6, uniforms)
+    assert truth.outcomes[:6].tolist() == [0, 0, 1, 2, 3, 3]
+
+
+def test_the_tally_loses_no_small_terms_across_blocks():
+    tally = Tally(np.zeros((3, 2)), np.array([1, 1500, 2000]), np.zeros((3, 3)))
+    truth, starts, chosen = allocate_truth(1000, 2000), np.arange(1001) * 2, np.ones(1000, np.int64)
+    truth.best[:], truth.average[:], truth.outcomes[1::2] = 2.0**-55, 2.0**-56, 1
+    truth.means[1] = -1.0
+    mark = add_to_tally(tally, 0, 0, starts, truth, chosen, np.array([0.0, 0.5]))
+    truth.means[1] = 0.0
+    assert (mark, add_to_tally(tally, mark, 1000, starts, truth, chosen, np.array([0.0, 0.5]))) == (1, 3)
+    expected = [1 + (tally.rounds - 1) * 2.0**-55, tally.rounds * 2.0**-56, tally.rounds / 2]
+    assert_array_equal(tally.curves, expected)
