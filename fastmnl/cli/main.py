@@ -4,8 +4,12 @@ A subcommand's module has `add_arguments(parser)` and `main(arguments) -> exit s
 """
 
 import argparse
+import logging
+import os
 import sys
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -25,6 +29,21 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}\n")
 
 
+@contextmanager
+def _logging(verbosity: int) -> Iterator[None]:
+    """Send the package's log to standard error: warnings, then information, then everything."""
+    logger, handler = logging.getLogger("fastmnl"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("fastmnl: %(message)s"))
+    level = logger.level
+    logger.setLevel(max(logging.WARNING - 10 * verbosity, logging.DEBUG))
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = _Parser(prog="fastmnl", description="Simulate multinomial-logit contextual bandits.")
@@ -35,12 +54,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv and argv[0] == name:
             module = import_module(f"{__package__}.{name.replace('-', '_')}")
             module.add_arguments(command)
+            command.add_argument(
+                "-v", "--verbose", action="count", default=0, help="log more to standard error; -vv logs all"
+            )
             command.set_defaults(main=module.main)
     arguments = parser.parse_args(argv)
     try:
-        return int(arguments.main(arguments))
-    except (ValueError, TypeError, OSError, ImportError) as error:
-        print("fastmnl: error:", *str(error).split(), file=sys.stderr)
+        with _logging(arguments.verbose):
+            status = int(arguments.main(arguments))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # A reader such as `head` has seen enough. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        if arguments.verbose > 1:
+            traceback.print_exc()
+        print("fastmnl: error:", *(str(error) or type(error).__name__).split(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("fastmnl: interrupted", file=sys.stderr)

@@ -12,10 +12,14 @@ ENVIRONMENTS = {
 }
 
 
-def environment_from_settings(name: str, settings: Mapping[str, Any]) -> Any:
-    """Make an environment. The settings of "table" are the arguments of `TableEnv.from_file`."""
+def environment_class(name: str) -> Any:
     from .._settings import refuse_unknown
 
     refuse_unknown([name], ENVIRONMENTS, "environment")
     module, title = ENVIRONMENTS[name]
-    return getattr(import_module(f"{__package__}.{module}"), title)._from_settings(settings)
+    return getattr(import_module(f"{__package__}.{module}"), title)
+
+
+def environment_from_settings(name: str, settings: Mapping[str, Any]) -> Any:
+    """Make an environment. The settings of "table" are the arguments of `TableEnv.from_file`."""
+    return environment_class(name)._from_settings(settings)

@@ -1,0 +1,208 @@
+"""A bandit whose arms are the rows of a user's table."""
+
+import dataclasses
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import InitVar, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _checks, _limits
+from .._settings import refuse_unknown
+from .._streams import Purpose, Stream, derive
+from ..fitting import fit_mnl
+from ..kernels.layout import Floats, Outcomes
+from ..kernels.table import draw_rows
+from ..problem import Problem
+from .array import known_model
+from .base import Block, Environment, Instance
+from .table_cells import label_text
+from .table_encoding import encode_features, encode_outcomes, into_unit_ball, other_columns
+from .table_reading import Table, file_table, frame_table
+
+logger = logging.getLogger("fastmnl")
+
+
+def _column_name(name: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | np.integer) or not str(value).strip():
+        raise TypeError(f"{name} must be the name of a column, not {value!r}")
+    return str(value).strip()
+
+
+def _column_names(name: str, value: Any) -> tuple[str, ...]:
+    if isinstance(value, set | frozenset):
+        raise TypeError(f"{name} must be a list of columns, not a set, whose order changes from run to run")
+    listed = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return tuple(_column_name(f"each of {name}", item) for item in listed)
+
+
+def _label_rewards(name: str, value: Any) -> dict[str, float]:
+    pairs = list(value.items()) if hasattr(value, "items") else value
+    if not isinstance(pairs, list) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
+        raise TypeError(f'{name} must map each outcome label to its reward, as in {{"no": 0, "yes": 1}}')
+    _checks.whole(f"the number of labels in {name}", len(pairs), 2, _limits.MAX_OUTCOMES + 1)
+    rewards: dict[str, float] = {}
+    for label, reward in pairs:
+        if (text := label_text(label)) in rewards:
+            raise ValueError(f"{name} gives the label {text!r} twice")
+        largest = _limits.LARGEST_SCALE
+        rewards[text] = _checks.between(f"the reward of {text!r}", reward, -largest, largest)
+    return rewards
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableEnv(Environment):
+    """Each round offers `n_arms` rows of a table, drawn with replacement.
+
+    Text columns become 0/1 features. All features are standardised, a constant is added, and the rows are
+    scaled into the unit ball. The MNL model fitted to the whole table is the truth that regret is measured on.
+
+    Parameters
+    ----------
+    table : a pandas DataFrame. `TableEnv.from_file` reads a file.
+    outcome : the column of outcome labels, which may be numbers or text.
+    rewards : the reward of each label. The first label is outcome 0; learners see the others less its reward.
+    features : the columns that describe a row; by default all the others.
+    n_arms : the number of rows offered in a round.
+    regularization : the ridge of the fit, on the scaled features.
+    recorded_outcomes : a played row gives its own outcome, not one drawn from the fit.
+    categorical : features to take as categories, whatever they hold.
+    decimal : the decimal mark, "." or ","; needed only where numbers such as 1,234 leave it open.
+
+    Attributes
+    ----------
+    rows : the arms, (number of rows, d).
+    feature_names : what each of the d features is.
+    theta : the fitted parameter, (K, d).
+    problem : what a learner is told. Its `param_bound` is the norm of theta, rounded up.
+    """
+
+    name = "table"
+
+    table: InitVar[Any] = field(kw_only=False)
+    outcome: str
+    rewards: Mapping[Any, float]
+    features: Sequence[str] | None = None
+    n_arms: int = 10
+    regularization: float = 0.01
+    recorded_outcomes: bool = False
+    categorical: Sequence[str] = ()
+    decimal: str | None = None
+
+    rows: Floats = field(init=False, repr=False)
+    feature_names: tuple[str, ...] = field(init=False, repr=False)
+    theta: Floats = field(init=False, repr=False)
+    problem: Problem = field(init=False, repr=False)
+    _outcomes: Outcomes = field(init=False, repr=False)
+    _digest: str = field(init=False, repr=False)
+
+    def __post_init__(self, table: Any) -> None:
+        self._check(
+            outcome=_column_name,
+            rewards=_label_rewards,
+            features=_checks.optional(_column_names),
+            n_arms=_checks.up_to(_limits.MAX_ARMS),
+            regularization=_checks.non_negative,
+            recorded_outcomes=_checks.flag,
+            categorical=_column_names,
+            decimal=_checks.optional(_checks.one_of(".", ",")),
+        )
+        table = table if isinstance(table, Table) else frame_table(table)
+        outcomes = encode_outcomes(table, self.outcome, list(self.rewards))
+        features = other_columns(table, self.outcome) if self.features is None else self.features
+        _refuse_repeats(table, self.outcome, features)
+        names, values = encode_features(
+            table, features, self.categorical, self.decimal, chosen=self.features is not None
+        )
+        # Of the values as read: sums, and so the scaled rows and the fit, differ between CPUs in the last bit.
+        digest = hashlib.sha256(values.astype("<f8").tobytes() + outcomes.astype("<i4").tobytes())
+        rows = into_unit_ball(values)
+        first, *others = self.rewards.values()
+        fit = fit_mnl(rows, outcomes, len(others), self.regularization)
+        theta, problem = known_model(fit.theta, np.array(others) - first, None, 1.0)
+        vars(self).update(
+            features=features,
+            rows=rows,
+            feature_names=(*names, "constant"),
+            theta=theta,
+            problem=problem,
+            _outcomes=outcomes,
+            _digest=digest.hexdigest(),
+        )
+        logger.info(
+            "table: %d rows, features %s; log-likelihood %.2f, param_bound %g",
+            *(len(rows), ", ".join(self.feature_names), fit.log_likelihood, problem.param_bound),
+        )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], *, encoding: str = "utf-8", **settings: Any) -> Self:
+        """Read a CSV, TSV or Parquet file. `encoding` is that of a text file; `settings` are the class's."""
+        refuse_unknown(settings, ["encoding", *cls._setting_names()], "setting of table")
+        for needed, meaning in (("outcome", "the column of outcomes"), ("rewards", "one for each label")):
+            if needed not in settings:
+                raise TypeError(f"a table needs the setting {needed}: {meaning}")
+        return cls(file_table(path, _column_name("outcome", settings["outcome"]), str(encoding)), **settings)
+
+    @classmethod
+    def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        if "path" not in settings:
+            raise ValueError("a table needs the setting path: its file")
+        return cls.from_file(**settings)
+
+    @classmethod
+    def _setting_names(cls) -> list[str]:
+        return [setting.name for setting in dataclasses.fields(cls) if setting.init]
+
+    def describe(self) -> dict[str, Any]:
+        """The settings and a digest of the cells in use, which are the same wherever the table came from."""
+        return {
+            "name": self.name,
+            **{name: getattr(self, name) for name in self._setting_names()},
+            # Pairs, because their order matters and a JSON object's does not.
+            "rewards": [list(pair) for pair in self.rewards.items()],
+            "features": list(self.features or ()),
+            "categorical": list(self.categorical),
+            "n_rows": len(self.rows),
+            "table_sha256": self._digest,
+        }
+
+    def _instance(self, seed: int) -> Instance:
+        return _TableInstance(self, seed)
+
+
+def _refuse_repeats(table: Table, outcome: str, features: Sequence[str]) -> None:
+    positions = [table.position(outcome)]
+    for name in features:
+        if (at := table.position(name)) in positions:
+            fault = (
+                "is the outcome, and cannot be a feature" if at == positions[0] else "is in features twice"
+            )
+            raise ValueError(f"column {name!r} {fault}")
+        positions.append(at)
+
+
+class _TableInstance(Instance):
+    def __init__(self, env: TableEnv, seed: int) -> None:
+        super().__init__(env.problem, env.theta.copy(), env.n_arms, Stream(derive(seed, Purpose.OUTCOMES)))
+        self.payouts = np.array(list(env.rewards.values()))
+        # Unpickled arrays may be read-only, for which Numba would compile again.
+        self._rows = np.require(env.rows, np.float64, "CW")
+        self._recorded = env._outcomes if env.recorded_outcomes else None
+        self._arms = Stream(derive(seed, Purpose.ARMS))
+        self._draws = np.zeros(self._block_rounds * self.n_arms)
+        self._drawn = np.zeros(len(self._draws), np.int64)
+
+    def _fill_arms(self, start: int, count: int) -> None:
+        draws = self._draws[: count * self.n_arms]
+        self._arms.fill(start * self.n_arms, draws)
+        draw_rows(self._rows, draws, self._drawn, self._sets.features)
+
+    def _block(self, start: int, count: int) -> Block:
+        block = super()._block(start, count)
+        if self._recorded is not None:
+            lanes = count * self.n_arms
+            self._recorded.take(self._drawn[:lanes], out=block.truth.outcomes[:lanes], mode="clip")
+        return block
