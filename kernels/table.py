@@ -8,7 +8,7 @@ from .layout import Floats, Integers
 
 @kernel
 def draw_rows(rows: Floats, uniforms: Floats, drawn: Integers, features: Floats) -> None:
-    """For each uniform u in [0, 1), write row floor(u * len(rows)) into a lane, and its number into `drawn`."""
+    """For each uniform u in [0, 1), write row floor(u * len(rows)) to a lane and its number to `drawn`."""
     # The product is rounded, yet stays below len(rows): u is at most 1 - 2^-53.
     for lane in range(len(uniforms)):
         drawn[lane] = int(uniforms[lane] * len(rows))

@@ -6,12 +6,13 @@ A subcommand's module has `add_arguments(parser)` and `main(arguments) -> exit s
 import argparse
 import logging
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._version import VERSION
 
@@ -25,6 +26,11 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # `-1e6` and `-1=0,1=1` are values, not flags, as argparse itself holds from Python 3.14.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}\n")
 

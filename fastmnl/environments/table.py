@@ -58,7 +58,7 @@ class TableEnv(Environment):
     """Each round offers `n_arms` rows of a table, drawn with replacement.
 
     Text columns become 0/1 features. All features are standardised, a constant is added, and the rows are
-    scaled into the unit ball. The MNL model fitted to the whole table is the truth that regret is measured on.
+    scaled into the unit ball. Regret is measured on the MNL model fitted to the whole table.
 
     Parameters
     ----------
@@ -117,7 +117,7 @@ class TableEnv(Environment):
         names, values = encode_features(
             table, features, self.categorical, self.decimal, chosen=self.features is not None
         )
-        # Of the values as read: sums, and so the scaled rows and the fit, differ between CPUs in the last bit.
+        # Of the values as read: the scaled rows and the fit can differ between CPUs in the last bit.
         digest = hashlib.sha256(values.astype("<f8").tobytes() + outcomes.astype("<i4").tobytes())
         rows = into_unit_ball(values)
         first, *others = self.rewards.values()

@@ -1,0 +1,45 @@
+# Each target needs only Python 3.11 or later, and sets up .venv itself.
+#   make test PYTHON=python3.13 TEST_FLAGS="-k table"
+PYTHON ?= python3
+VENV ?= .venv
+TEST_FLAGS ?= -n auto --maxprocesses 4
+BENCH_FLAGS ?=
+
+BIN := $(VENV)/bin
+# Names the interpreter, so that another PYTHON gets a new environment.
+MADE_BY := $(VENV)/.made-by-$(shell $(PYTHON) -c "import platform as p; print(p.python_implementation() + p.python_version())")
+
+.PHONY: demo test lint bench
+.NOTPARALLEL:
+
+demo: $(VENV)/.installed
+	$(BIN)/fastmnl run --policy rs-mnl --preset practical --outcomes 3 --dim 3 --arms 10 --horizon 1e6 --seeds 10
+	@echo
+	$(BIN)/fastmnl run --policy rs-mnl --data examples/anes96.csv --outcome PID \
+	    --features logpopul,selfLR,age,educ,income --rewards 0=0,1=1,2=2,3=3,4=4,5=5,6=6 --horizon 1e6
+
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest $(TEST_FLAGS)
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m bench $(BENCH_FLAGS)
+
+$(MADE_BY):
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11))" || \
+	    { echo "fastmnl needs Python 3.11 or later; name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	@test ! -e $(VENV) || test -e $(VENV)/pyvenv.cfg || { echo "$(VENV) is not a virtual environment" >&2; exit 1; }
+	$(PYTHON) -m venv $(if $(wildcard $(VENV)/.made-by-*),--clear) $(VENV)
+	@touch $@
+
+$(VENV)/.installed: pyproject.toml $(MADE_BY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.installed-%: pyproject.toml $(MADE_BY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
