@@ -57,6 +57,7 @@ class Comparison(Mapping[str, list[Result]]):
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw regret with a band of two standard deviations, and policy updates against time.
 
+        Each environment and horizon has its own row of panels.
         With a `path` the figure is saved there. Without one it is a pyplot figure, for `plt.show()`.
         """
         from .plots import plot_comparison

@@ -1,5 +1,7 @@
 """Figures of regret and policy updates."""
 
+import textwrap
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,13 +9,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from .._archive import PathLike, atomic_write
+from .labels import conditions, run_settings
 from .result import Result
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow. Dashes tell the lines apart as well.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _DASHES = ["-", "--", "-.", ":"]
+# Beyond these a figure can be neither read nor rendered.
+_MOST_ROWS, _MOST_NAMES = 50, 200
+_LEGEND_CHARACTERS = 105
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -64,7 +71,7 @@ def add_legend(figure: Figure, lines: Mapping[str, Any], columns: int = 3) -> No
         handlelength=3,
     )
     for text, name in zip(legend.get_texts(), lines, strict=True):
-        text.set(text=name, parse_math=False, usetex=False)
+        text.set(text=textwrap.fill(name, _LEGEND_CHARACTERS), parse_math=False, usetex=False)
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
@@ -72,25 +79,60 @@ def save_figure(figure: Figure, path: PathLike) -> None:
         figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=110)
 
 
+def _rows(comparison: Mapping[str, Sequence[Result]]) -> dict[str, dict[str, Sequence[Result]]]:
+    """Group the curves that share an environment and a horizon, since only those can be compared."""
+    drawn = {label: results for label, results in comparison.items() if results}
+    titles = conditions([run_settings(results[0]) for results in drawn.values()])
+    rows: dict[str, dict[str, Sequence[Result]]] = defaultdict(dict)
+    for title, (label, results) in zip(titles, drawn.items(), strict=True):
+        name = label.removesuffix(f" [{title}]")
+        rows[title][label if name in rows[title] else name] = results
+    return rows
+
+
+def _draw_row(
+    panels: Sequence[Axes], title: str, curves: Mapping[str, Sequence[Result]], styles: Mapping[str, Any]
+) -> dict[str, Any]:
+    regret_axes, updates_axes = panels
+    lines = {}
+    for name, results in curves.items():
+        lines[name] = draw_band(regret_axes, results, regret_curve, styles[name])
+        draw_band(updates_axes, results, updates_curve, styles[name])
+    if max(results[0].n_updates for results in curves.values()) > 1000:
+        updates_axes.set_yscale("symlog", linthresh=1)
+    for axes, quantity in [(regret_axes, "Cumulative regret"), (updates_axes, "Policy updates")]:
+        label_axes(axes, "Round", f"{quantity} (mean ± 2 sd)")
+        axes.set_ylim(bottom=0)
+        axes.xaxis.set(
+            major_locator=MaxNLocator(6, integer=True, steps=[1, 2, 5]), major_formatter=EngFormatter(sep="")
+        )
+    regret_axes.set_title(textwrap.fill(title, 60), loc="left", size="medium", parse_math=False, usetex=False)
+    return lines
+
+
 def plot_comparison(comparison: Mapping[str, Sequence[Result]], path: PathLike | None) -> Figure:
-    columns = max(1, min(4, 110 // (max(map(len, comparison), default=0) + 10)))
-    size = (10, 4 + 0.22 * -(-len(comparison) // columns))
+    rows = _rows(comparison)
+    names = dict.fromkeys(name for curves in rows.values() for name in curves)
+    if not (1 <= len(rows) <= _MOST_ROWS and len(names) <= _MOST_NAMES):
+        raise ValueError(
+            f"a figure holds from 1 to {_MOST_NAMES} policies under up to {_MOST_ROWS} conditions, not "
+            f"{len(names):,} under {len(rows):,}; choose some with --only, or in a new Comparison"
+        )
+    text_lines = sum(1 + len(name) // _LEGEND_CHARACTERS for name in names)
+    columns = max(1, min(4, _LEGEND_CHARACTERS // (max(map(len, names)) + 8)))
+    size = (10, 0.5 + 3.5 * len(rows) + 0.22 * -(-text_lines // columns))
     if path is None:
         from matplotlib import pyplot
 
         figure = pyplot.figure(figsize=size, layout="constrained")
     else:
         figure = Figure(figsize=size, layout="constrained")
-    regret_axes, updates_axes = figure.subplots(1, 2)
-    lines = {}
-    for index, (name, results) in enumerate(comparison.items()):
-        lines[name] = draw_band(regret_axes, results, regret_curve, line_style(index))
-        draw_band(updates_axes, results, updates_curve, line_style(index))
-    if max((results[0].n_updates for results in comparison.values()), default=0) > 1000:
-        updates_axes.set_yscale("symlog", linthresh=1)
-    for axes, quantity in [(regret_axes, "Cumulative regret"), (updates_axes, "Policy updates")]:
-        label_axes(axes, "Round", f"{quantity} (mean ± 2 sd)")
-        axes.set_ylim(bottom=0)
+    styles = {name: line_style(index) for index, name in enumerate(names)}
+    lines: dict[str, Any] = {}
+    for panels, (title, curves) in zip(
+        figure.subplots(len(rows), 2, squeeze=False), rows.items(), strict=True
+    ):
+        lines |= _draw_row(panels, title, curves, styles)
     add_legend(figure, lines, columns)
     if path is not None:
         save_figure(figure, path)

@@ -42,14 +42,8 @@ class Folder:
         self.runs, self.checkpoints = self.path / "runs", self.path / "checkpoints"
 
     def index(self) -> list[Series]:
-        try:
+        with _advising("move it away and run the study again, which finds its finished runs"):
             return read_index(self._index)
-        except NewerFormatError:
-            raise
-        except FormatError as error:
-            raise FormatError(
-                f"{error}; move it away and run the study again, which finds its finished runs"
-            ) from error
 
     def result(self, series: Series, seed: int) -> Result | None:
         """The stored result, or None if the run is not finished."""
@@ -106,6 +100,16 @@ class Folder:
                     rows.append(run_row(label, f"{self.runs.name}/{name}", result))
         if rows:
             write_summary(self._summary, rows)
+
+
+@contextmanager
+def _advising(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except NewerFormatError:
+        raise
+    except FormatError as error:
+        raise FormatError(f"{error}; {remedy}") from error
 
 
 def _open_run(directory: Path, kind: str, series: Series, seed: int) -> Archive | None:
@@ -167,7 +171,8 @@ def load_results(folder: PathLike) -> Comparison:
     index = store.index()
     if not index:
         raise FileNotFoundError(f"{store.path} is not a results folder: it has no index.json that lists runs")
-    found = [(series, [store.result(series, seed) for seed in series.seeds]) for series in index]
+    with _advising("run the study again to replace it, or move it away to load the other runs"):
+        found = [(series, [store.result(series, seed) for seed in series.seeds]) for series in index]
     results = {
         label: finished
         for label, (_, runs) in zip(series_labels(index), found, strict=True)

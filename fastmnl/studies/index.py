@@ -6,22 +6,21 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from .._archive import atomic_write, check_stamp, stamp, unreadable
-from ..environments import registry as environments
+from ..environments.registry import ENVIRONMENTS, environment_class
 from ..experiments.labels import digest, labels, settings_of
 from ..policies.registry import POLICIES, policy_class
 
 # The environments whose description fixes every round. That of a user's function does not.
-_REPEATABLE_ENVIRONMENTS = {*environments.ENVIRONMENTS, "array"}
+REPEATABLE_ENVIRONMENTS = {*ENVIRONMENTS, "array"}
 
 
 def is_repeatable(settings: Mapping[str, Any]) -> bool:
     """Whether these settings and a seed fix a result."""
-    return settings["policy"]["name"] in POLICIES and settings["env"]["name"] in _REPEATABLE_ENVIRONMENTS
+    return settings["policy"]["name"] in POLICIES and settings["env"]["name"] in REPEATABLE_ENVIRONMENTS
 
 
 def _defaults(kind: type) -> dict[str, Any]:
@@ -36,9 +35,8 @@ def identity(settings: Mapping[str, Any]) -> str:
     policy, env = settings["policy"], settings["env"]
     if policy["name"] in POLICIES:
         policy = {**_defaults(policy_class(policy["name"])), **policy}
-    if env["name"] in environments.ENVIRONMENTS:
-        module, title = environments.ENVIRONMENTS[env["name"]]
-        env = {**_defaults(getattr(import_module(f"{environments.__package__}.{module}"), title)), **env}
+    if env["name"] in ENVIRONMENTS:
+        env = {**_defaults(environment_class(env["name"])), **env}
     return digest(settings_of(policy, env, settings["horizon"], settings["record"], settings["delay"]))
 
 
