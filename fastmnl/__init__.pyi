@@ -1,5 +1,5 @@
-from .designs import distributional_design as distributional_design
-from .designs import g_optimal_design as g_optimal_design
+from .designs.distributional import distributional_design as distributional_design
+from .designs.goptimal import g_optimal_design as g_optimal_design
 from .environments.array import ArrayEnv as ArrayEnv
 from .environments.callable import CallableEnv as CallableEnv
 from .environments.paper import PaperEnv as PaperEnv

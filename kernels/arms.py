@@ -14,6 +14,23 @@ def copy_arm(source: Floats, lane: int, target: Floats, target_lane: int) -> Non
 
 
 @inline
+def copy_arms(source: Floats, start: int, count: int, target: Floats) -> None:
+    """Copy `count` arms, and the rest of their last pack, to the first lanes of `target`."""
+    for j in range(source.shape[0]):
+        for lane in range(0, count, LANES):
+            store(load(source, j, start + lane), target, j, lane)
+
+
+@inline
+def same_arms(left: Floats, left_start: int, right: Floats, right_start: int, count: int) -> bool:
+    for j in range(left.shape[0]):
+        for arm in range(count):
+            if left[j, left_start + arm] != right[j, right_start + arm]:
+                return False
+    return True
+
+
+@inline
 def append_played(sets: ArmSets, plays: Plays, t: int, samples: Floats, at: int) -> None:
     """Write round t into column `at` of a sample matrix: d features, the outcome and a weight of 1."""
     lane, dim = sets.starts[t] + plays.chosen[t], sets.features.shape[0]

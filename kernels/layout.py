@@ -61,16 +61,21 @@ def pack_rows(rows: int) -> Floats:
     return aligned_zeros(rows, LANES)
 
 
+def stacked_squares(count: int, size: int) -> Floats:
+    """Square matrices of zeros, their rows padded to whole packs."""
+    return aligned_zeros(count, size, -(-size // LANES) * LANES)
+
+
 def square_matrix(size: int, diagonal: float = 0.0) -> Floats:
     """A multiple of the identity, its rows padded with zeros to whole packs."""
-    matrix = aligned_zeros(size, -(-size // LANES) * LANES)
+    matrix = stacked_squares(1, size)[0]
     np.fill_diagonal(matrix, diagonal)
     return matrix
 
 
 def unpadded(matrix: Floats) -> Floats:
-    """A view of a `square_matrix` without its padding."""
-    return matrix[:, : len(matrix)]
+    """A view of a `square_matrix`, or of `stacked_squares`, without the padding."""
+    return matrix[..., : matrix.shape[-2]]
 
 
 def equal_sets(dim: int, n_arms: int, rounds: int) -> ArmSets:

@@ -119,7 +119,7 @@ class Learner(ABC):
         """The distribution that `select` would draw from. It changes nothing."""
         sets = self._offer(arms)
         plays = self._round._replace(probabilities=lane_vector(sets.starts[1]))
-        self._run(sets, plays, 0, 1, True, False)
+        self._peek(sets, plays)
         return plays.probabilities[: sets.starts[1]].copy()
 
     def update(self, arm: ArrayLike, outcome: ArrayLike) -> None:
@@ -160,9 +160,13 @@ class Learner(ABC):
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
         """Go through at least one of the rounds first..stop, and return the round after the last one done.
 
-        With `choose`, fill plays.chosen; that alone must change no state. With `learn`, take in the outcome
-        of each chosen arm. `_n_samples` counts the samples before round `first`.
+        With `choose`, fill plays.chosen; if that alone changes state, override `_peek`. With `learn`, take in
+        the outcome of each chosen arm. `_n_samples` counts the samples before round `first`.
         """
+
+    def _peek(self, sets: ArmSets, plays: Plays) -> None:
+        """Choose one round and change no state."""
+        self._run(sets, plays, 0, 1, True, False)
 
     def _resize(self, most_arms: int) -> None:  # noqa: B027
         """Allocate scratch space for rounds of up to `most_arms` arms."""
