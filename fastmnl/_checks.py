@@ -1,6 +1,7 @@
 """Checks of single arguments. Each takes the argument's name, and returns the value in its plain type."""
 
-import math
+import reprlib
+import sys
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, TypeAlias
@@ -18,8 +19,10 @@ NORM_SLACK = 1e-6
 
 
 def _real(name: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.ndim == 0:  # How a number comes back from an .npz file.
+        value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
     return value
 
 
@@ -35,12 +38,14 @@ def up_to(high: int) -> Check:
 
 
 def seed(name: str, value: Any) -> int:
-    return whole(name, value, 0, 2**128)
+    if not 0 <= _real(name, value) <= 2**128 or value != int(value):
+        raise ValueError(f"{name} must be a whole number from 0 to 2**128, not {value}")
+    return int(value)
 
 
 def jobs(name: str, value: Any) -> int:
     """A number of workers, where -1 means one for each core."""
-    if value == -1:
+    if _real(name, value) == -1:
         process = psutil.Process()
         return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
     return whole(f"{name} (or -1 for all cores)", value, 1, 4096)
@@ -63,7 +68,7 @@ def non_negative(name: str, value: Any) -> float:
 
 
 def above_one(name: str, value: Any) -> float:
-    if not 1 < _real(name, value) < math.inf:
+    if not 1 < _real(name, value) <= sys.float_info.max:
         raise ValueError(f"{name} must be finite and above 1, not {value}")
     return float(value)
 
@@ -101,17 +106,30 @@ def floats(name: str, value: Any) -> NDArray[np.float64]:
     """A fresh, writable, C-ordered float64 copy: the one array type that kernels are compiled for."""
     try:
         array = np.asarray(value)
+        if array is not value:
+            _refuse_non_array(value, array)
         if array.dtype.kind not in "fiubO":
-            raise TypeError(f"found {array.dtype.name}")
+            raise TypeError("found text" if array.dtype.kind in "SU" else f"found {array.dtype}")
         return np.array(array, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
-        raise TypeError(f"{name} must be a rectangular array of real numbers ({error})") from None
+        cause = "found a missing value" if "NAType" in str(error) else error
+        raise TypeError(f"{name} must be real numbers, in rows of equal length ({cause})") from None
+
+
+def _refuse_non_array(value: Any, array: NDArray[Any]) -> None:
+    """Refuse what `np.asarray` would strip of its mask, or wrap whole as one object."""
+    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise TypeError("found masked values")
+    if array.dtype == object and array.ndim == 0 and not isinstance(value, Real):
+        advice = "; call its .toarray()" if hasattr(value, "toarray") else ""
+        raise TypeError(f"found {'None' if value is None else f'a {type(value).__name__}'}{advice}")
 
 
 def finite_floats(name: str, value: Any, ndim: int) -> NDArray[np.float64]:
     array = floats(name, value)
     if array.ndim != ndim:
-        raise ValueError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
+        wanted = {1: "a flat list", 2: "a matrix"}.get(ndim, "an array")
+        raise ValueError(f"{name} must be {wanted} with {ndim} dimension(s), but has shape {array.shape}")
     if not np.isfinite(array).all():
         position = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{position} is {array[tuple(position)]}: NaN and infinity are not allowed")

@@ -2,10 +2,10 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import _checks, _limits
 from .errors import PrecisionError
@@ -18,9 +18,14 @@ logger = logging.getLogger("fastmnl")
 
 _RIDGE_HELPS = "a ridge helps: pass regularization > 0"
 # Relative singular values of the scaled features below this are taken for exact collinearity.
-_COLLINEAR = 1e-7
+_COLLINEAR = 1e-10
+# Below this, the matrix of second moments has squared too much precision away.
+_ILL_CONDITIONED = 1e-4
 # A larger variance of a whitened coefficient raises the suspicion that the classes are separable.
 _SUSPECT_VARIANCE = 1e6
+# With a larger one, the gradient drowns in rounding before Newton's method is near the minimum.
+_HOPELESS_VARIANCE = 1e14
+_MARGIN_NOISE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +38,12 @@ class Fit:
 
     theta: Floats
     standard_errors: Floats
-    covariance: Floats
+    covariance: Floats = field(repr=False)
     log_likelihood: float
     converged: bool
 
     def probabilities(self, X: ArrayLike) -> Floats:
-        """The chances of outcomes 0..K for each row of X."""
+        """The chances of outcomes 0..K for each row of X, (n, d)."""
         from scipy.special import softmax
 
         rows = _checks.finite_floats("X", X, 2)
@@ -68,12 +73,15 @@ def fit_mnl(
     rows = _checks.finite_floats("X", X, 2)
     dim = _checks.whole("the number of columns of X", rows.shape[1], 1, _limits.MAX_DIM)
     n_outcomes = _checks.optional(_checks.up_to(_limits.MAX_OUTCOMES))("n_outcomes", n_outcomes)
-    outcomes = _checks.outcomes("each outcome in y", y, n_outcomes or _limits.MAX_OUTCOMES)
-    if outcomes.shape != (len(rows),) or len(rows) == 0:
-        raise ValueError(
-            f"y needs one outcome for each row of X, and X a row; got {outcomes.shape} and {rows.shape}"
-        )
-    n_outcomes = n_outcomes or max(int(outcomes.max()), 1)
+    if len(rows) == 0:
+        raise ValueError("X has no rows")
+    labels = _checks.finite_floats("y", y, 1)
+    if len(labels) != len(rows):
+        raise ValueError(f"y has {len(labels)} outcomes, but X has {len(rows)} rows")
+    n_outcomes = n_outcomes or _checks.whole(
+        "the largest outcome in y", max(int(labels.max()), 1), 1, _limits.MAX_OUTCOMES
+    )
+    outcomes = _checks.outcomes("each outcome in y", labels, n_outcomes)
     _limits.check_model_size(n_outcomes, dim)
     regularization = _checks.non_negative("regularization", regularization)
 
@@ -97,9 +105,10 @@ def fit_mnl(
     root = square_matrix(theta.size)
     if status != SINGULAR:
         invert_factor(work.factor, root)
-    if regularization == 0 and (status != CONVERGED or np.square(root).sum() > _SUSPECT_VARIANCE):
-        _refuse_separable(samples[:dim, : len(rows)].T, outcomes, n_outcomes)
-    if status == SINGULAR:
+    variance = math.inf if status == SINGULAR else np.square(root).sum()
+    if regularization == 0 and (status != CONVERGED or variance > _SUSPECT_VARIANCE):
+        _refuse_separable(samples[:dim, : len(rows)].T, outcomes, theta)
+    if variance > _HOPELESS_VARIANCE:
         raise PrecisionError("precision is lost: the data all but fail to fix theta; raise `regularization`")
     if status != CONVERGED:
         logger.warning("fit_mnl stopped before it converged; %s", _RIDGE_HELPS)
@@ -126,15 +135,21 @@ def _whitening(rows: Floats, regularization: float) -> Floats:
     if not np.isfinite(moments).all():
         raise ValueError("X holds values too large to square; rescale its columns")
     scales = np.sqrt(np.diag(moments))
+    if rows[:, scales < 1e-100].any():
+        raise ValueError("X holds a column whose values are too small to square; rescale it")
     scales[scales == 0] = 1.0
-    values, vectors = np.linalg.eigh(moments / scales / scales[:, None])
-    if values[0] <= _COLLINEAR**2 * values[-1]:
-        columns = np.flatnonzero(np.abs(vectors[:, 0]) > 1e-4).tolist()
-        advice = "raise `regularization`" if regularization else _RIDGE_HELPS
+    squares, directions = np.linalg.svd(moments / scales / scales[:, None], hermitian=True)[1:]
+    values = np.sqrt(squares)
+    if values[-1] < _ILL_CONDITIONED * values[0]:
+        with_ridge = np.vstack([rows, math.sqrt(regularization) * np.eye(dim)]) / scales
+        values, directions = np.linalg.svd(np.linalg.qr(with_ridge, mode="r"))[1:]
+    if values[-1] <= _COLLINEAR * values[0]:
+        columns = np.flatnonzero(np.abs(directions[-1]) > 1e-4).tolist()
+        advice = "raise `regularization`" if regularization else "pass regularization > 0 for a ridge"
         raise ValueError(
             f"collinearity: the columns {columns} of X are collinear or zero; drop one, or {advice}"
         )
-    return (vectors / np.sqrt(values)).T / scales * math.sqrt(count / dim)
+    return directions / values[:, None] / scales * math.sqrt(count / dim)
 
 
 def _whitened_start(warm_start: ArrayLike, basis: Floats, n_outcomes: int) -> Floats:
@@ -144,24 +159,39 @@ def _whitened_start(warm_start: ArrayLike, basis: Floats, n_outcomes: int) -> Fl
     return np.ascontiguousarray(np.linalg.solve(basis.T, start.T).T)
 
 
-def _refuse_separable(rows: Floats, outcomes: Outcomes, n_outcomes: int) -> None:
-    """Look for a direction that lowers no sample's margin over any other outcome, and raises some."""
-    from scipy import optimize, sparse
-
-    unseen = np.setdiff1d(np.arange(n_outcomes + 1), outcomes)
-    dim = rows.shape[1]
-    sample, rival = np.nonzero(outcomes[:, None] != np.arange(n_outcomes + 1))
-
-    def logits(outcome: NDArray[np.integer]) -> sparse.csr_matrix:
-        columns = (outcome[:, None] * dim + np.arange(dim)).ravel()
-        shape = (len(sample), (n_outcomes + 1) * dim)
-        return sparse.csr_matrix((rows[sample].ravel(), columns, np.arange(len(sample) + 1) * dim), shape)
-
-    margins = (logits(outcomes[sample]) - logits(rival))[:, dim:]
-    total = np.asarray(margins.sum(axis=0)).ravel()
-    best = optimize.linprog(-total, A_ub=-margins, b_ub=np.zeros(len(sample)), bounds=(-1, 1))
-    if best.status == 0 and -best.fun > 1e-6:
+def _refuse_separable(rows: Floats, outcomes: Outcomes, theta: Floats) -> None:
+    if _is_separable(rows, outcomes, theta):
+        unseen = np.setdiff1d(np.arange(len(theta) + 1), outcomes)
         detail = f" (outcome {unseen[0]} never occurs)" if len(unseen) else ""
         raise ValueError(
             f"the classes are separable{detail}, so the likelihood has no maximum; {_RIDGE_HELPS}"
         )
+
+
+def _is_separable(rows: Floats, outcomes: Outcomes, theta: Floats) -> bool:
+    """Whether some direction lowers no sample's margin over another outcome, and raises some.
+
+    That is a linear program with a constraint for each margin. Few of them bind, so it starts from the
+    diverging `theta`, and takes in only those that the direction at hand breaks most.
+    """
+    from scipy.optimize import linprog
+
+    indicators = np.eye(len(theta) + 1)[:, 1:]
+    sum_of_margins = (((len(theta) + 1) * indicators[outcomes] - 1).T @ rows).ravel()
+    direction, taken = theta / max(np.abs(theta).max(), 1.0), np.zeros(0, np.int64)
+    while True:
+        logits = rows @ (indicators @ direction).T
+        margins = (logits[np.arange(len(rows)), outcomes, None] - logits).ravel()
+        if margins.max() <= 10 * _MARGIN_NOISE:
+            return False
+        margins[taken] = 0.0
+        broken = np.flatnonzero(margins < -_MARGIN_NOISE)
+        if len(broken) == 0:
+            return True
+        taken = np.append(taken, broken[np.argsort(margins[broken])[: 4 * theta.size]])
+        sample, rival = np.divmod(taken, len(indicators))
+        losses = (indicators[rival] - indicators[outcomes[sample]])[:, :, None] * rows[sample, None]
+        best = linprog(-sum_of_margins, losses.reshape(len(taken), -1), np.zeros(len(taken)), bounds=(-1, 1))
+        if best.status != 0:
+            return False
+        direction = best.x.reshape(theta.shape)

@@ -1,6 +1,7 @@
 """What a learner is told about a bandit before it starts."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -43,8 +44,10 @@ class Problem:
         rewards = _checks.finite_floats("rewards", rewards, 1)
         _checks.whole("the number of rewards (n_outcomes)", len(rewards), 1, _limits.MAX_OUTCOMES)
         _limits.check_model_size(len(rewards), dim)
-        norm = _checks.non_negative("the norm of rewards", math.hypot(*rewards))
-        reward_bound = norm if reward_bound is None else _checks.non_negative("reward_bound", reward_bound)
+        norm = math.hypot(*rewards)
+        if reward_bound is None:
+            reward_bound = _checks.non_negative("the norm of rewards", norm)
+        reward_bound = _checks.non_negative("reward_bound", reward_bound)
         if norm > reward_bound * (1 + _checks.NORM_SLACK):
             raise ValueError(f"rewards have norm {norm:g}, above reward_bound = {reward_bound:g}")
         rewards.flags.writeable = False
@@ -69,7 +72,11 @@ class Problem:
         return isinstance(other, Problem) and self.describe() == other.describe()
 
     def __hash__(self) -> int:
-        return hash(repr(self.describe()))
+        return hash((self.dim, *self.rewards, self.param_bound, self.arm_bound, self.reward_bound))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy is made anew, so that its rewards are read-only too.
+        return Problem, tuple(self.describe().values())
 
 
 def unit_param_bound(problem: Problem) -> float:
@@ -100,18 +107,24 @@ def arm_rows(problem: Problem, arms: ArrayLike, name: str = "arms") -> Floats:
     return rows
 
 
-def load_checked_arms(problem: Problem, rows: Floats, features: Floats, divisor: float = 1.0) -> None:
+def load_checked_arms(
+    problem: Problem,
+    rows: Floats,
+    features: Floats,
+    divisor: float = 1.0,
+    name_row: Callable[[int], str] = "arm {}".format,
+) -> None:
     """Write rows / divisor into a lane matrix with room for them, and refuse arms outside the problem."""
     if load_arms(rows, divisor, features) * divisor > problem.arm_bound * (1 + _checks.NORM_SLACK):
         features[:] = 0.0
-        _refuse_arms(problem, rows)
+        _refuse_arms(problem, rows, name_row)
 
 
-def _refuse_arms(problem: Problem, rows: Floats) -> NoReturn:
+def _refuse_arms(problem: Problem, rows: Floats, name_row: Callable[[int], str]) -> NoReturn:
     if not np.isfinite(rows).all():
-        raise ValueError(f"arm {np.argwhere(~np.isfinite(rows))[0, 0]} holds NaN or infinity")
+        raise ValueError(f"{name_row(np.argwhere(~np.isfinite(rows))[0, 0])} holds NaN or infinity")
     norms = np.hypot.reduce(np.abs(rows), axis=1)
     raise ValueError(
-        f"arm {norms.argmax()} has norm {norms.max():.7g}, above arm_bound = {problem.arm_bound:g}; "
+        f"{name_row(int(norms.argmax()))} has norm {norms.max():.7g}, above arm_bound = {problem.arm_bound:g}; "
         f"divide all arms by their largest norm, or set arm_bound to it"
     )

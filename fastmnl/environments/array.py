@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,14 +28,24 @@ def known_model(
     norm = _checks.non_negative("the norm of theta", math.hypot(*theta.flat))
     if param_bound is None:
         param_bound = max(math.ceil(norm * (1 - _checks.NORM_SLACK)), 1)
-    problem = Problem(theta.shape[1], rewards, param_bound, arm_bound)
+    dim = _checks.whole("the number of columns of theta", theta.shape[1], 1, _limits.MAX_DIM)
+    problem = Problem(dim, rewards, param_bound, arm_bound)
     if len(theta) != problem.n_outcomes:
         raise ValueError(
-            f"theta has {len(theta)} rows and rewards {problem.n_outcomes} entries; both must be K"
+            f"theta has {len(theta)} row(s) and rewards {problem.n_outcomes} entries, but both need one for "
+            "each of the outcomes 1..K: theta is (K, d), and outcome 0 is left out"
         )
     if norm > problem.param_bound * (1 + _checks.NORM_SLACK):
         raise ValueError(f"theta has norm {norm:g}, above param_bound = {problem.param_bound:g}")
     return theta, problem
+
+
+def _load_rounds(problem: Problem, sets: NDArray[Any], start: int, features: Floats) -> None:
+    """Check the arm sets of the rounds from `start`, and write them into lanes."""
+    rows, n_arms = _checks.floats("arms", sets).reshape(-1, problem.dim), sets.shape[1]
+    load_checked_arms(
+        problem, rows, features, name_row=lambda row: f"arm {row % n_arms} of round {start + row // n_arms}"
+    )
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -43,7 +54,8 @@ class ArrayEnv(Environment):
 
     Parameters
     ----------
-    arms : (T, N, d), which may be memory-mapped and is not copied; or (N, d) for one fixed set.
+    arms : (T, N, d), which may be memory-mapped and is not copied, so leave it unchanged; or (N, d) for
+        one fixed set.
     theta : the true parameter, (K, d).
     rewards : what outcomes 1..K pay.
     param_bound : the S that learners are told; by default the norm of theta, rounded up.
@@ -65,27 +77,36 @@ class ArrayEnv(Environment):
         arm_bound: float = 1.0,
     ) -> None:
         theta, problem = known_model(theta, rewards, param_bound, arm_bound)
-        arms = arms.view() if isinstance(arms, np.ndarray) else _checks.floats("arms", arms)
+        arms = (
+            arms.view() if isinstance(arms, np.ndarray) and arms.ndim == 3 else _checks.floats("arms", arms)
+        )
         if arms.ndim not in (2, 3) or arms.size == 0:
             raise ValueError(
                 f"arms must have shape (T, N, d) or (N, d) and not be empty, but has {arms.shape}"
             )
+        if arms.shape[-1] != problem.dim:
+            raise ValueError(f"arms have {arms.shape[-1]} features, but theta has {problem.dim} columns")
         arm_rows(problem, arms if arms.ndim == 2 else arms[0], "each set of arms")
+        theta.flags.writeable = False
         vars(self).update(arms=arms, theta=theta, problem=problem)
-        for rows in self._pieces():
-            load_checked_arms(problem, rows, lane_matrix(problem.dim, len(rows)))
+        for start, sets in self._pieces():
+            _load_rounds(problem, sets, start, lane_matrix(problem.dim, sets.size // problem.dim))
 
-    def _pieces(self) -> Any:
-        sets = self.arms.reshape(1, *self.arms.shape) if self.arms.ndim == 2 else self.arms
+    def __repr__(self) -> str:
+        return f"ArrayEnv(arms of shape {self.arms.shape}, {self.problem})"
+
+    def _pieces(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Runs of arm sets, each with its first round."""
+        sets = self.arms[None] if self.arms.ndim == 2 else self.arms
         step = max(_PIECE_NUMBERS // sets[0].size, 1)
         for start in range(0, len(sets), step):
-            yield _checks.floats("arms", sets[start : start + step]).reshape(-1, self.problem.dim)
+            yield start, sets[start : start + step]
 
     @cached_property
     def _digest(self) -> str:
         digest = hashlib.sha256()
-        for rows in self._pieces():
-            digest.update(rows.tobytes())
+        for _, sets in self._pieces():
+            digest.update(_checks.floats("arms", sets).tobytes())
         return digest.hexdigest()
 
     def describe(self) -> dict[str, Any]:
@@ -102,13 +123,9 @@ class _ArrayInstance(Instance):
         self._arms = env.arms
         self._most_rounds = len(env.arms) if env.arms.ndim == 3 else _limits.MAX_HORIZON
         if env.arms.ndim == 2:
-            self._load(np.tile(env.arms, (self._block_rounds, 1)))
-
-    def _load(self, arms: NDArray[Any]) -> None:
-        # Checked again, because the user may have changed the array since.
-        rows = _checks.floats("arms", arms).reshape(-1, self.problem.dim)
-        load_checked_arms(self.problem, rows, self._sets.features)
+            _load_rounds(self.problem, np.tile(env.arms, (self._block_rounds, 1, 1)), 0, self._sets.features)
 
     def _fill_arms(self, start: int, count: int) -> None:
         if self._arms.ndim == 3:
-            self._load(self._arms[start : start + count])
+            # Checked again, because the user may have changed the array since.
+            _load_rounds(self.problem, self._arms[start : start + count], start, self._sets.features)
