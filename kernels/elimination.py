@@ -55,7 +55,7 @@ def _narrow(estimate: Estimate, sets: ArmSets, plays: Plays, n_open: int, work: 
 def eliminate(
     estimates: Estimates, sets: ArmSets, plays: Plays, first: int, end: int, work: ScoreWork
 ) -> int:
-    """Play the rounds of one chunk that keep a single arm. Shortlist the others' survivors, and count them."""
+    """Play the rounds of one chunk that keep a single arm. Shortlist the other rounds, and count them."""
     base, n_open = sets.starts[first], end - first
     copy_arms(sets.features, base, sets.starts[end] - base, work.shortlist)
     for listed in range(sets.starts[end] - base):
