@@ -1,1 +1,17 @@
-"""The compiled hot loops: plain arrays in and out, no I/O, and no bounds checks."""
+"""The compiled hot loops: plain arrays in and out, and no I/O.
+
+The names in `__all__` are public, and check their arguments. The modules are private, and check no bounds.
+"""
+
+from typing import TYPE_CHECKING
+
+import lazy_loader as _lazy_loader
+
+if TYPE_CHECKING:
+    from .public import add_information as add_information
+    from .public import confidence_model as confidence_model
+    from .public import means_and_widths as means_and_widths
+else:
+    __getattr__, __dir__, __all__ = _lazy_loader.attach(
+        __name__, submod_attrs={"public": ["add_information", "confidence_model", "means_and_widths"]}
+    )

@@ -1,0 +1,99 @@
+"""Kernels for users' own policies, callable from Python and from `numba.njit` code.
+
+They take arms as plain rows and check every size, so the lane layout stays private. The checking shells
+compile for whatever arrays they meet and are not kept on disk; the work inside them is.
+"""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .information import add_sample
+from .jit import kernel
+from .layout import Floats, lane_matrix, lane_vector, square_matrix, unpadded
+from .widths import Estimate, WidthWork, score_arms, width_work
+
+_CHUNK_ARMS = 256
+
+
+class ConfidenceModel(NamedTuple):
+    """An estimate with its information matrix H, and scratch space. The fields are private."""
+
+    estimate: Estimate
+    features: Floats
+    means: Floats
+    widths: Floats
+    width_work: WidthWork
+    update_work: Floats
+
+
+def confidence_model(theta: ArrayLike, rewards: ArrayLike, information: ArrayLike = 1.0) -> ConfidenceModel:
+    """Make the state of the other public kernels. Call it from Python, and use a model on one thread.
+
+    Parameters
+    ----------
+    theta : the estimate, (K, d).
+    rewards : what outcomes 1..K pay.
+    information : H, (Kd, Kd), for the rows of theta laid end to end; or a number, for that times I.
+    """
+    theta, rewards, matrix = (np.array(part, np.float64, order="C") for part in (theta, rewards, information))
+    if theta.ndim != 2 or theta.size == 0 or rewards.shape != theta.shape[:1]:
+        raise ValueError(f"theta must be (K, d) and rewards (K,), not {theta.shape} and {rewards.shape}")
+    if not all(np.isfinite(part).all() for part in (theta, rewards, matrix)):
+        raise ValueError("theta, rewards and information must hold no NaN or infinity")
+    (n_outcomes, dim), size = theta.shape, theta.size
+    matrix = matrix * np.eye(size) if matrix.ndim == 0 else matrix
+    if matrix.shape != (size, size) or np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
+        raise ValueError(f"information must be a number or a symmetric matrix of shape {(size, size)}")
+    root = square_matrix(size)
+    try:
+        unpadded(root)[:] = np.tril(np.linalg.inv(np.linalg.cholesky(matrix)))
+    except np.linalg.LinAlgError:
+        raise ValueError("information must be positive definite") from None
+    return ConfidenceModel(
+        Estimate(theta, root, rewards, 1.0, 0.0),
+        lane_matrix(dim, _CHUNK_ARMS),
+        lane_vector(_CHUNK_ARMS),
+        lane_vector(_CHUNK_ARMS),
+        width_work(n_outcomes, dim),
+        lane_matrix(3, size),
+    )
+
+
+@numba.njit(nogil=True)
+def _load_arm(arm: Floats, features: Floats, lane: int) -> None:
+    if len(arm) != len(features):
+        raise ValueError("an arm must have as many features as theta has columns")
+    for j in range(len(arm)):
+        if not math.isfinite(arm[j]):
+            raise ValueError("an arm holds NaN or infinity")
+        features[j, lane] = arm[j]
+
+
+@kernel
+def _add_loaded_arm(estimate: Estimate, features: Floats, z: Floats, work: Floats) -> float:
+    return math.log1p(add_sample(estimate.theta, features, 0, 1.0, estimate.root, z, work))
+
+
+@numba.njit(nogil=True)
+def means_and_widths(model: ConfidenceModel, arms: Floats) -> tuple[Floats, Floats]:
+    """The mean reward of each row of `arms`, (N, d), and its first-order width for a radius of 1."""
+    means, widths = np.empty(len(arms)), np.empty(len(arms))
+    for first in range(0, len(arms), _CHUNK_ARMS):
+        count = min(_CHUNK_ARMS, len(arms) - first)
+        for lane in range(count):
+            _load_arm(arms[first + lane], model.features, lane)
+        score_arms(model.estimate, model.features, 0, count, model.means, model.widths, model.width_work)
+        for lane in range(count):
+            means[first + lane], widths[first + lane] = model.means[lane], model.widths[lane]
+    return means, widths
+
+
+@numba.njit(nogil=True)
+def add_information(model: ConfidenceModel, arm: Floats) -> float:
+    """Add A(x, theta) kron xx' of one arm, (d,), to the model's H. Return the growth of ln det H."""
+    _load_arm(arm, model.features, 0)
+    return _add_loaded_arm(model.estimate, model.features, model.width_work.z, model.update_work)
