@@ -15,7 +15,7 @@ from ..kernels.world import Truth, reveal
 from ..problem import Problem
 
 # A block holds about this many numbers: enough to hide Python's share, and few enough to stay in cache.
-_BLOCK_NUMBERS = 240_000
+BLOCK_NUMBERS = 240_000
 _MOST_BLOCK_ROUNDS = 8192
 
 
@@ -47,19 +47,21 @@ class Instance(ABC):
     ----------
     problem : what a learner is told.
     theta : the true parameter, (K, d).
-    n_arms : the number of arms in a round.
+    n_arms : the number of arms in a round; where that changes, the most so far.
     payouts : the reward really earned for each of the outcomes 0..K.
     """
 
     # Any block can be made at any time, so threads can work ahead and a checkpoint needs no state of ours.
     _random_access = True
+    # A round depends on the plays before it: blocks are one round long, and each must be observed.
+    _adaptive = False
     _most_rounds: float = _limits.MAX_HORIZON
 
     def __init__(self, problem: Problem, theta: Floats, n_arms: int, outcomes: Stream) -> None:
         _limits.check_memory(32 * n_arms * (problem.dim + 2), "one round", "use fewer arms or features")
         self.problem, self.theta, self.n_arms = problem, theta, n_arms
         self.payouts = np.concatenate([[0.0], problem.rewards])
-        self._block_rounds = min(max(_BLOCK_NUMBERS // (n_arms * (problem.dim + 2)), 1), _MOST_BLOCK_ROUNDS)
+        self._block_rounds = min(max(BLOCK_NUMBERS // (n_arms * (problem.dim + 2)), 1), _MOST_BLOCK_ROUNDS)
         self._outcomes = outcomes
         self._rewards = problem.rewards.copy()
         self._z = pack_rows(problem.n_outcomes + 1)
@@ -72,7 +74,10 @@ class Instance(ABC):
         """Write the arm sets of rounds start..start + count into `_sets`."""
 
     def _block(self, start: int, count: int) -> Block:
-        """Rounds start..start + count, where count is at most `_block_rounds`."""
+        """Rounds start..start + count, where count is at most `_block_rounds`.
+
+        An instance without random access may stop short.
+        """
         self._fill_arms(start, count)
         uniforms = self._uniforms[:count]
         self._outcomes.fill(start, uniforms)
