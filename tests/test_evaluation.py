@@ -1,0 +1,143 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastmnl as fm
+from examples.numpy_policy import EpsilonGreedy
+
+from .oracles import model as oracle
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+THETA, REWARDS = np.array([[1.0, -0.5, 0.2], [-0.3, 0.8, 1.1]]), [0.5, 1.5]
+# Each round offers one of a few sets, so a policy's true value is a finite sum.
+POOL = np.random.default_rng(0).uniform(-0.55, 0.55, (40, 4, 3))
+
+
+def first_feature_policy(arms):
+    return (arms[..., 0] == arms[..., 0].max(axis=-1, keepdims=True)).astype(float)
+
+
+def log_of(policy, horizon, seed=0):
+    sets = POOL[np.random.default_rng([1, seed]).integers(len(POOL), size=horizon)]
+    return fm.simulate(policy, fm.ArrayEnv(sets, THETA, REWARDS), horizon, seed, record="all").log
+
+
+def with_propensities(log, propensities):
+    return fm.Log(log.arms, log.chosen, log.outcomes, log.payouts, propensities=propensities)
+
+
+def test_intervals_on_uniform_logs_cover_the_true_value_at_their_stated_rate():
+    truth = (first_feature_policy(POOL) * oracle.means(THETA, POOL, REWARDS)).sum(axis=1).mean()
+    logs = [log_of(fm.Uniform(), 1000, seed) for seed in range(300)]
+    found = [fm.evaluate(first_feature_policy(log.arms), log, confidence=0.9) for log in logs]
+    fewest, most = stats.binom.interval(0.999, len(logs), 0.9)
+    for name in ("ips", "doubly_robust"):
+        value, low, high, _ = np.array([getattr(evaluation, name) for evaluation in found]).T
+        assert fewest <= ((low <= truth) & (truth <= high)).sum() <= most
+        assert abs(value.mean() - truth) < 3.3 * stats.sem(value)
+    assert all(each.doubly_robust.standard_error < each.ips.standard_error for each in found)
+
+
+def test_estimates_match_their_formulas_on_an_adaptive_log():
+    log = log_of(EpsilonGreedy(0.5), 640)
+    log = fm.Log(log.arms, log.chosen, log.outcomes, log.payouts - 1, probabilities=log.probabilities)
+    target, t = 0.1 + 0.6 * first_feature_policy(log.arms), np.arange(640)
+    weights = target[t, log.chosen] / log.probabilities[t, log.chosen]
+    theta, model = np.zeros((2, 3)), np.zeros((640, 4))
+    for at in t:
+        if at in (10, 20, 40, 80, 160, 320):
+            theta = oracle.fit_with_prior(log.played_arms[:at], log.outcomes[:at], 0 * theta, 2 * np.eye(6))
+        model[at] = oracle.means(theta, log.arms[at], REWARDS) - 1
+    corrected = (target * model).sum(axis=1) + weights * (log.reward - model[t, log.chosen])
+    found = fm.evaluate(target, log, regularization=2)
+    for interval, terms in ((found.ips, weights * log.reward), (found.doubly_robust, corrected)):
+        ends = stats.t.interval(0.95, 639, terms.mean(), stats.sem(terms))
+        assert interval == pytest.approx((terms.mean(), *ends, stats.sem(terms)))
+    assert found.effective_sample_size == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
+
+
+def test_every_form_of_a_target_gives_the_same_answer():
+    class Chances:
+        probabilities = staticmethod(first_feature_policy)
+
+    class Choice:
+        def select(self, arms):
+            return arms[:, 0].argmax()
+
+    class Block:
+        def select_block(self, arms):
+            return arms[:, :, 0].argmax(axis=1)
+
+    env = fm.CallableEnv(lambda t, rng: rng.uniform(-0.5, 0.5, (1 + t % 4, 3)), THETA, REWARDS)
+    log = fm.simulate(fm.Uniform(), env, 400, record="all").log
+    lists = [first_feature_policy(arms[:count]) for arms, count in zip(log.arms, log.n_arms, strict=True)]
+    expected = fm.evaluate(lists, log)
+    assert all(fm.evaluate(target, log) == expected for target in (Chances(), Choice(), Block()))
+    assert fm.evaluate(lists, with_propensities(log, log.propensities)).ips == expected.ips
+
+
+def test_a_learner_is_scored_without_being_changed():
+    learner = log_of(fm.Uniform(), 3000, seed=1).warm_start(fm.RSMNL().start(fm.Problem(3, REWARDS, 2)))
+    chances = np.array([learner.probabilities(arms) for arms in POOL])
+    truth = (chances * oracle.means(THETA, POOL, REWARDS)).sum(axis=1).mean()
+    twin = pickle.loads(pickle.dumps(learner))
+    found = fm.evaluate(learner, log_of(fm.Uniform(), 8000), confidence=0.999).doubly_robust
+    assert oracle.means(THETA, POOL, REWARDS).mean() < found.low < truth < found.high
+    assert learner.n_samples == 3000
+    assert [learner.select(np.zeros((9, 3))) for _ in range(9)] == [
+        twin.select(np.zeros((9, 3))) for _ in range(9)
+    ]
+
+
+def test_a_ucb_log_is_refused_unless_the_target_stays_inside_it():
+    log = log_of(fm.RSMNL(), 300)
+    for form in (log, with_propensities(log, log.propensities)):
+        with pytest.raises(ValueError, match="gives no chance to arms that the target policy plays"):
+            fm.evaluate(first_feature_policy(log.arms), form)
+    assert fm.evaluate(log.probabilities, log).ips.value == pytest.approx(log.reward.mean())
+
+
+def test_a_tiny_propensity_warns_and_shows_in_the_effective_sample_size():
+    log = log_of(fm.Uniform(), 500)
+    tiny = with_propensities(log, np.r_[1e-7, log.propensities[1:]])
+    with pytest.warns(UserWarning, match="tiny as 1e-07.*effective sample size is 1.0 of 500"):
+        assert fm.evaluate(log.probabilities, tiny).effective_sample_size == pytest.approx(1, abs=1e-3)
+
+
+def test_a_tiny_chance_warns_even_if_that_arm_was_never_played():
+    chances = np.tile([1 - 1e-7, 1e-7], (100, 1))
+    log = fm.Log(np.ones((100, 2, 1)), np.zeros(100), np.arange(100) % 2, [0, 1], probabilities=chances)
+    with pytest.warns(UserWarning, match="tiny as 1e-07"):
+        fm.evaluate(np.full((100, 2), 0.5), log)
+
+
+def test_doubtful_weights_warn():
+    log = log_of(fm.Uniform(), 2000)
+    with pytest.warns(UserWarning, match="weights average 0.5, not 1"):
+        fm.evaluate(log.probabilities, with_propensities(log, 2 * log.propensities))
+    with pytest.warns(UserWarning, match="few rounds"):
+        assert fm.evaluate(np.eye(4)[(log.chosen + 1) % 4], log).effective_sample_size == 0
+
+
+def test_bad_arguments_are_refused():
+    log = log_of(fm.Uniform(), 50)
+    target = log.probabilities
+    for arguments, settings, message in [
+        ((target, None), {}, 'record="all"'),
+        ((fm.Uniform(), log), {}, r"policy.start\(problem\)"),
+        ((EpsilonGreedy, log), {}, "must be a learner"),
+        ((target[:5], log), {}, "must have shape"),
+        ((log.chosen, log), {}, "must have shape"),
+        ((target / 2, log), {}, "add up to 1"),
+        ((fm.RSMNL().start(fm.Problem(2, REWARDS, 2)), log), {}, "dim"),
+        ((target, with_propensities(log, None)), {}, "no propensities"),
+        ((target, with_propensities(log, np.zeros(50))), {}, "propensity is 0"),
+        ((target[:1], log_of(fm.Uniform(), 1)), {}, "at least 2"),
+        ((target, log), {"confidence": 95}, "confidence"),
+        ((target, log), {"regularization": 0}, "regularization"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            fm.evaluate(*arguments, **settings)
