@@ -29,3 +29,4 @@ from .studies.folder import load_results as load_results
 from .studies.sweep import sweep as sweep
 
 __version__: str
+from .studies.folder import save_results as save_results

@@ -1,0 +1,128 @@
+"""Lifting and elimination, with the lemmas that B-MNL-CB's analysis rests on."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastmnl as fm
+from fastmnl.designs.sets import gather, inverse_root
+from fastmnl.kernels.elimination import Estimates, mark_survivors
+from fastmnl.kernels.goptimal import design_work, g_optimal_sets
+from fastmnl.kernels.layout import Plays, lane_matrix, lane_vector, square_matrix
+from fastmnl.kernels.lifting import Correction, curvature_roots, lift_arms, lift_work
+from fastmnl.kernels.optimism import score_work
+
+from ..oracles import bmnlcb, designs, model
+
+
+def lifted(theta, X, correction):
+    K, features = len(theta), gather(X.T, [len(X)]).features
+    roots, lifts = lane_matrix(K * K, len(X)), [lane_matrix(theta.size, len(X)) for _ in theta]
+    curvature_roots(theta, correction, features, len(X), roots, lift_work(K))
+    for column, target in enumerate(lifts):
+        lift_arms(roots, column, features, len(X), target)
+    return np.array([target[:, : len(X)].T for target in lifts])
+
+
+@given(
+    st.integers(0, 999), st.integers(1, 7), st.integers(1, 4), st.integers(1, 35), st.sampled_from([0, 2, 30])
+)
+def test_lifted_arms_match_the_plain_version_and_add_up_as_in_lemma_7_11(seed, K, dim, count, scale):
+    rng = np.random.default_rng(seed)
+    theta, X = scale * rng.standard_normal((K, dim)), model.unit_arms(rng, count, dim)
+    V = np.eye(dim) + 50 * X.T @ X
+    B = bmnlcb.corrections(X, V, kappa=9, radius=0.5, S=0.1 + seed % 2)
+    ours = lifted(theta, X, Correction(inverse_root(V), math.log(3 * 0.5), 2 * (0.1 + seed % 2)))
+    np.testing.assert_allclose(ours, bmnlcb.lifted(theta, X, B), atol=1e-7)
+    for arm, x in enumerate(X):
+        expected = np.kron(model.curvature(theta, x), np.outer(x, x)) / B[arm]
+        np.testing.assert_allclose(ours[:, arm].T @ ours[:, arm], expected, atol=1e-14)
+
+
+def test_an_arm_is_lifted_alike_whatever_its_neighbours():
+    rng, plain = np.random.default_rng(0), Correction(square_matrix(0), 0.0, 1.0)
+    theta, X = 5 * rng.standard_normal((4, 3)), model.unit_arms(rng, 20, 3)
+    alone = np.concatenate([lifted(theta, x[None], plain) for x in X], axis=1)
+    np.testing.assert_array_equal(lifted(theta, X, plain), alone)
+
+
+@given(st.integers(0, 999), st.integers(1, 12), st.sampled_from([1e-6, 1e-2, 0.3]))
+def test_the_policys_g_optimal_designs_are_certified(seed, dim, tolerance):
+    rng = np.random.default_rng(seed)
+    pool = np.vstack([rng.standard_normal((25, dim)), np.zeros(dim)])
+    sets = [pool[rng.integers(0, 26, size)] for size in rng.integers(1, 40, 3)]
+    sets.append(sets[-1])
+    lanes = gather(np.concatenate(sets).T, list(map(len, sets)))
+    weights = lane_vector(lanes.starts[-1])
+    g_optimal_sets(lanes, tolerance, weights, design_work(dim, 40))
+    for X, chances in zip(sets, np.split(weights, lanes.starts[1:]), strict=False):
+        assert chances.min() >= 0 and chances.sum() == pytest.approx(1)
+        assert designs.leverages(X, chances).max() <= (1 + tolerance + 1e-9) * np.linalg.matrix_rank(X)
+
+
+def survivors(estimates, rewards, scales, sets):
+    (K, dim), lanes = estimates[0][0].shape, gather(np.concatenate(sets).T, list(map(len, sets)))
+    thetas, roots = (
+        np.array([theta for theta, _ in estimates]),
+        np.array([inverse_root(H) for _, H in estimates]),
+    )
+    marks = lane_vector(lanes.starts[-1])
+    plays = Plays(np.zeros((0, 2)), np.zeros(0, np.int32), np.zeros(len(sets), np.int64), marks)
+    work = score_work(K, dim, max(map(len, sets)))
+    mark_survivors(Estimates(thetas, roots, rewards, *scales), lanes, plays, work)
+    return [np.flatnonzero(part) for part in np.split(marks, lanes.starts[1:])[:-1]]
+
+
+@given(st.integers(0, 999), st.integers(1, 4), st.integers(1, 4), st.booleans())
+def test_elimination_matches_the_plain_version(seed, K, dim, second_order):
+    rng = np.random.default_rng(seed)
+    theta, rewards = rng.standard_normal((K, dim)), rng.standard_normal(K)
+    estimates = [
+        (
+            theta + rng.standard_normal((K, dim)) / n**0.5,
+            model.hessian(theta, rng.standard_normal((n, dim)), 1),
+        )
+        for n in (30, 300, 3000)
+    ]
+    sizes = [*rng.integers(1, 40, 40), 700]
+    sets = [model.unit_arms(rng, size, dim) * rng.random((size, 1)) for size in sizes]
+
+    def bounds(theta, H, X):
+        width = 1.5 * model.first(theta, H, X, rewards) + second_order * model.second(H, X)
+        return model.means(theta, X, rewards), width
+
+    for X, alive in zip(sets, survivors(estimates, rewards, (1.5, 1.0 * second_order), sets), strict=True):
+        assert alive.tolist() == bmnlcb.survivors(X, [partial(bounds, *pair) for pair in estimates]).tolist()
+
+
+@pytest.mark.parametrize(("K", "seed"), [(1, 0), (1, 1), (3, 2), (3, 3)])
+def test_the_true_mean_is_within_the_width_and_the_best_arm_survives(K, seed):
+    """Lemmas 7.5 and 7.6, with gamma set to the actual error of the estimate in the H norm."""
+    instance = fm.SyntheticEnv(n_outcomes=K).instance(seed)
+    played, fresh = instance.rounds(40_000), instance.rounds(300, start=40_000)
+    X, y = played.arms[:, 0], played.outcomes[:, 0]
+
+    def learner_with(radius):
+        policy = fm.BMNLCB(n_batches=2, radius=radius, second_order=True, refit="full")
+        learner = policy.start(instance.problem, horizon=len(X) + round(len(X) ** 1.5))
+        learner.select(played.arms[0])  # A learnt design gives every survivor a chance.
+        learner.update(X, y)
+        assert list(learner.update_rounds) == [len(X)]
+        return learner
+
+    theta = learner_with(1.0).theta
+    error = (theta - instance.theta).ravel()
+    radius = math.sqrt(error @ model.hessian(theta, X, 1.0) @ error)
+    learner, misses = learner_with(radius), 0
+    for arms, means in zip(fresh.arms, fresh.means, strict=True):
+        mean, width = learner.bounds(arms)
+        assert (abs(mean - means) <= width).all()
+        assert learner.probabilities(arms)[means.argmax()] > 0
+        misses += (abs(mean - means) > width / 10).sum()
+        learner.select(arms)
+    assert learner.mean_survivors[1] < 4, "too few arms were eliminated for this test to mean much"
+    assert misses > 0, "the widths are too wide for this test to fail"
