@@ -103,7 +103,7 @@ def test_elimination_matches_the_plain_version(seed, K, dim, second_order):
 def test_the_true_mean_is_within_the_width_and_the_best_arm_survives(K, seed):
     """Lemmas 7.5 and 7.6, with gamma set to the actual error of the estimate in the H norm."""
     instance = fm.SyntheticEnv(n_outcomes=K).instance(seed)
-    played, fresh = instance.rounds(40_000), instance.rounds(300, start=40_000)
+    played, fresh = instance.rounds(160_000), instance.rounds(300, start=160_000)
     X, y = played.arms[:, 0], played.outcomes[:, 0]
 
     def learner_with(radius):
