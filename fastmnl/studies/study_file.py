@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ _KEYS = ("policies", "env", "horizon", "seeds")
 _DEFAULT_SEEDS = 10
 # One value of these settings is itself a list, so it takes a list of lists to vary them.
 _LIST_SETTINGS = ("features", "categorical")
+# These choose among words of ours, which are all in lower case.
+_WORD_SETTINGS = ("name", "preset", "refit")
 _USE_COMPARE = "run it with compare(), and store that with save_results()"
 
 
@@ -53,13 +56,19 @@ def read_study(study: PathLike | Mapping[str, Any]) -> Study:
         raise TypeError(f"study must be the path of a TOML file, or a mapping; not {study!r}")
     path = Path(study)
     with located(str(path)):
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise ValueError("not UTF-8 text; save it as UTF-8") from error
-        except tomllib.TOMLDecodeError as error:
-            raise ValueError(f"not valid TOML: {error}") from error
-        return _study(table, path.parent)
+        return _study(_read_toml(path), path.parent)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise ValueError("not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1]
+        raise ValueError(f"not valid TOML: {error}: {line.strip()[:100]!r}") from error
 
 
 def _study(table: Mapping[str, Any], folder: Path) -> Study:
@@ -145,37 +154,41 @@ def _expand(place: str, grids: list[Any], make: Callable[[Any, Any], Any], conte
         if isinstance(grid, dict):
             points += (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
         else:
-            points.append({"name": grid} if isinstance(grid, str) else grid)
+            points.append(grid)
     with located(place):
         return [make(point, context) for point in points]
 
 
-def _plain_name(name: Any) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"name must be text, not {name!r}")
-    return name.strip().lower()
+def _plain_words(point: dict[str, Any]) -> dict[str, Any]:
+    for key in _WORD_SETTINGS:
+        if isinstance(point.get(key), str):
+            point[key] = point[key].strip().lower()
+    if not isinstance(point.get("name", ""), str):
+        raise TypeError(f"name must be text, not {point['name']!r}")
+    return point
 
 
 def _policy(point: Any, label: str) -> Policy:
     if isinstance(point, dict):
-        if "name" not in point and _plain_name(label) not in POLICIES:
+        settings = _plain_words({"name": label, **point})
+        if "name" not in point and settings["name"] not in POLICIES:
             raise ValueError(f"name is missing; it must be one of {', '.join(POLICIES)}")
-        point = policy_from_description({**point, "name": _plain_name(point.get("name", label))})
+        point = policy_from_description(settings)
     if (
         not isinstance(point, Policy)
         or point.name not in POLICIES
         or type(point) is not policy_class(point.name)
     ):
         raise TypeError(
-            f"{point!r} is not a built-in policy such as RSMNL(), nor a table of its settings. "
-            f"A policy of your own has no checkpoints: {_USE_COMPARE}"
+            f"{point!r} is not a table of settings such as [policies.rs-mnl], nor a built-in policy such as "
+            f"RSMNL(). A policy of your own has no checkpoints: {_USE_COMPARE}"
         )
     return point
 
 
 def _environment(point: Any, folder: Path) -> Environment:
     if isinstance(point, dict):
-        name = _plain_name(point.pop("name", "table" if "path" in point else "synthetic"))
+        name = _plain_words(point).pop("name", "table" if "path" in point else "synthetic")
         if "path" in point:
             if not isinstance(point["path"], str | os.PathLike):
                 raise TypeError(f"path must be the name of a file, not {point['path']!r}")
@@ -183,7 +196,7 @@ def _environment(point: Any, folder: Path) -> Environment:
         point = environment_from_settings(name, point)
     if not isinstance(point, Environment) or point.name not in REPEATABLE_ENVIRONMENTS:
         raise TypeError(
-            f"{type(point).__name__} is not a synthetic, paper, table or array environment, nor a table of "
-            f"settings. An environment of your own has no checkpoints: {_USE_COMPARE}"
+            f"{point!r} is not a table of settings such as [env], nor a synthetic, paper, table or array "
+            f"environment. An environment of your own has no checkpoints: {_USE_COMPARE}"
         )
     return point

@@ -12,7 +12,7 @@ logger = logging.getLogger("fastmnl.studies")
 
 # For an executor that does not tell its size: enough to fill a large cluster.
 _UNKNOWN_WORKERS = 1024
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 30
 
 
 class Workers(NamedTuple):

@@ -1,0 +1,116 @@
+"""Real processes that are killed or interrupted, and a real Dask cluster on the loopback interface."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+import fastmnl as fm
+
+from .support import ENVIRON, assert_same_results, contents, start_sweep, wait_until
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+# FASTMNL_KILLS=20 gives the long version.
+KILLS = int(os.environ.get("FASTMNL_KILLS", "3"))
+STUDY = """
+horizon = 1e5
+seeds = {seeds}
+[policies.rs-mnl]
+frozen = [true, false]
+refit = ["incremental", "full"]
+"""
+
+
+def files_of(out):
+    return {
+        (entry.name, entry.inode()) for name in ("runs", "checkpoints") for entry in os.scandir(out / name)
+    }
+
+
+def test_a_sweep_that_is_killed_again_and_again_ends_like_an_unbroken_one(tmp_path):
+    study, out, moments = tmp_path / "study.toml", tmp_path / "out", random.Random(0)
+    study.write_text(STUDY.format(seeds=KILLS))
+    expected = fm.sweep(study, tmp_path / "unbroken")
+    # Moments are drawn in work done, not in seconds, so that a fast machine cannot finish first.
+    for name in "runs", "checkpoints":
+        (out / name).mkdir(parents=True)
+    for _ in range(KILLS):
+        finished = contents(out / "runs")
+        with start_sweep(study, out, "--jobs", "2", "--checkpoint-seconds", "0.01") as process:
+            try:
+                for _ in range(moments.randint(2, 12)):
+                    seen = files_of(out)
+                    wait_until(lambda seen=seen: files_of(out) != seen or process.poll() is not None)
+                time.sleep(moments.uniform(0, 0.01))
+            finally:
+                process.kill()
+        assert process.returncode == -signal.SIGKILL
+        assert finished.items() <= contents(out / "runs").items()
+    assert contents(out / "checkpoints")
+    assert_same_results(fm.sweep(study, out), expected)
+    assert_same_results(fm.load_results(out), expected)
+    assert not list(out.rglob("*.partial")) + list(out.rglob("*.damaged"))
+
+
+def test_ctrl_c_ends_an_endless_slice_with_a_checkpoint_and_frees_the_folder(tmp_path):
+    study, out = tmp_path / "study.toml", tmp_path / "out"
+    study.write_text("horizon = [1e12, 1e5]\nseeds = 1\npolicies.rs-mnl = {}")
+    other = {"policies": {"uniform": {}}, "horizon": 10}
+    with start_sweep(study, out, "--jobs", "2", "--checkpoint-seconds", "1e6") as process:
+        try:
+            wait_until(lambda: contents(out / "runs"))
+            with pytest.raises(OSError, match="another sweep"):
+                fm.sweep(other, out)
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert (process.returncode, errors.splitlines()[-1]) == (130, "fastmnl: interrupted")
+    assert len(contents(out / "checkpoints")) == 1
+    assert len(fm.sweep(other, out)["uniform"]) == 10
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address of a scheduler, and its two workers by name. No nanny restarts them."""
+    pytest.importorskip("distributed")
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(name, *arguments):
+            (tmp_path / name).mkdir()
+            command = [sys.executable, "-m", "dask", *arguments, *local]
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path / name, env=ENVIRON))
+            stack.callback(process.kill)
+            return process
+
+        file = tmp_path / "scheduler.json"
+        start("scheduler", "scheduler", "--port", "0", "--scheduler-file", file)
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        flags = address, "--no-nanny", "--nthreads", "1", "--local-directory", "."
+        yield address, {name: start(name, "worker", *flags, "--name", name) for name in ("first", "second")}
+
+
+def test_dask_gives_the_local_results_though_a_worker_is_killed(cluster, tmp_path):
+    from distributed import Client
+
+    (address, workers), study, out = cluster, tmp_path / "study.toml", tmp_path / "out"
+    study.write_text(STUDY.format(seeds=2))
+    expected = fm.sweep(study, tmp_path / "local")
+    with ThreadPoolExecutor(1) as background, Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=240)
+        sweeping = background.submit(fm.sweep, study, out, scheduler=address, checkpoint_seconds=0.02)
+        wait_until(lambda: sweeping.done() or (contents(out / "runs") and all(client.processing().values())))
+        workers["first"].kill()
+        assert len(contents(out / "runs")) < 8
+        assert_same_results(sweeping.result(), expected)
+        assert len(client.nthreads()) == 1
