@@ -189,7 +189,7 @@ class _TableInstance(Instance):
         super().__init__(env.problem, env.theta.copy(), env.n_arms, Stream(derive(seed, Purpose.OUTCOMES)))
         self.payouts = np.array(list(env.rewards.values()))
         # Unpickled arrays may be read-only, for which Numba would compile again.
-        self._rows = np.require(env.rows, np.float64, "CW")
+        self._rows = np.require(env.rows, np.float64, ["C", "W"])
         self._recorded = env._outcomes if env.recorded_outcomes else None
         self._arms = Stream(derive(seed, Purpose.ARMS))
         self._draws = np.zeros(self._block_rounds * self.n_arms)

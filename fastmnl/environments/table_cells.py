@@ -24,11 +24,16 @@ _RESPELL = {
     ".": str.maketrans("\u2212", "-", ", '\u2019"),
     ",": str.maketrans("\u2212,", "-.", ". '\u2019"),
 }
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "(nov|dec)(ember)?)"
+)
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.]) ?\d\d?\1 ?\d{{1,4}}\b.*|\d{{4}}-\d\d|\d\d?:\d\d.*|.*\b{_MONTH}\b.*\d\d.*"
 )
 _QUANTITY = re.compile(r"(\W*|(usd|eur|gbp|chf) ?)\d[\d., ']*\D*")
+# Not 1,000, whose comma may not be a decimal mark; nor more digits than Decimal keeps.
+_NUMERIC_LABEL = re.compile(r"(?!.*,\d{3}$|.{29})[-+]?\d+([.,]\d+)?(e[-+]?\d\d?)?", re.ASCII)
 
 
 class Column(NamedTuple):
@@ -89,6 +94,10 @@ class Column(NamedTuple):
             raise ValueError(f"{self.where(~usable)}, which is infinite or too large")
         return values[self.codes] + 0.0  # -0 becomes 0
 
+    def is_mostly_figures(self) -> bool:
+        patterns = (*_NUMBER.values(), _DATE, _QUANTITY)
+        return self.matches(lambda value: any(pattern.fullmatch(value) for pattern in patterns)).mean() >= 0.5
+
     def refuse_disguised_numbers(self) -> None:
         """Refuse text that would make poor categories, since it was meant to have an order and a scale."""
         or_else = f"or ask for categories with categorical={self.name}"
@@ -112,7 +121,7 @@ class Column(NamedTuple):
 def label_text(label: Any) -> str:
     """One spelling for all that name the same outcome or category: 1, "1" and "1.0"; "Yes" and " yes"."""
     text = folded(str(label))
-    if re.fullmatch(r"[-+]?\d+([.,]\d+)?(e[-+]?\d{1,2})?", text, re.ASCII):
+    if _NUMERIC_LABEL.fullmatch(text):
         # Decimal, not float: long codes that differ in their last digit stay apart.
         return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
     return text

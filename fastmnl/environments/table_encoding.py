@@ -14,10 +14,10 @@ from .table_reading import Table
 
 logger = logging.getLogger("fastmnl")
 
-MAX_CATEGORIES = 200
+_MOST_CATEGORIES = 200
 # In fewer rows, distinct values are no sign of an identifier.
 _FEWEST_ROWS_TO_JUDGE = 20
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|key))|.*[a-z]I[dD]|__index_level_\d+__")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]|__index_level_\d+__")
 
 
 def encode_outcomes(table: Table, outcome: str, labels: Sequence[str]) -> Outcomes:
@@ -71,13 +71,15 @@ def encode_features(
         column.refuse_missing()
         if marks:
             numbers = column.numbers(_settle(column, marks, decimal, table.semicolons or "," in readable))
-            if not chosen:
-                _refuse_row_numbers(column.name, numbers)
+            if _is_numeric_id(column.name, numbers):
+                if not chosen:
+                    raise ValueError(f"column {column.name!r} looks like an ID; list the features to use")
+                logger.warning("column %r looks like an ID, and is used as a number", column.name)
             titles, values = [column.name] if np.ptp(numbers) else [], numbers[:, None]
         else:
-            if at not in forced and len(column.values) > 1:
-                column.refuse_disguised_numbers()
-            titles, values = _indicators(column, at in forced, len(names))
+            if at not in forced:
+                _refuse_unfit_text(column)
+            titles, values = _indicators(column, len(names))
         if not titles:
             logger.warning("column %r is the same in every row, and is left out", column.name)
             continue
@@ -99,25 +101,34 @@ def _settle(column: Column, marks: str, decimal: str | None, comma_likely: bool)
     return decimal
 
 
-def _refuse_row_numbers(name: str, numbers: Floats) -> None:
+def _is_numeric_id(name: str, numbers: Floats) -> bool:
+    if (numbers % 1).any():
+        return False
     count = len(numbers)
-    if count < _FEWEST_ROWS_TO_JUDGE or (numbers % 1).any() or len(np.unique(numbers)) < count:
-        return
-    if np.ptp(numbers) == count - 1 or _ID_NAME.fullmatch(name):
-        raise ValueError(f"column {name!r} looks like an ID: it numbers the rows; list the features to use")
+    numbers_the_rows = count >= _FEWEST_ROWS_TO_JUDGE and np.ptp(numbers) + 1 == count == len(
+        np.unique(numbers)
+    )
+    return bool(numbers_the_rows or _ID_NAME.fullmatch(name))
 
 
-def _indicators(column: Column, forced: bool, dim_so_far: int) -> tuple[list[str], Floats]:
-    # Sorted, so that the order of the rows does not decide which category is the reference.
-    categories, codes = np.unique(np.array(column.labels(), object), return_inverse=True)
-    count, n_rows = len(categories), len(column.codes)
-    mostly_distinct = n_rows >= _FEWEST_ROWS_TO_JUDGE and 2 * count > n_rows
-    if not forced and (count > MAX_CATEGORIES or mostly_distinct):
+def _refuse_unfit_text(column: Column) -> None:
+    """Refuse a column that is text, but not a set of categories."""
+    count, n_rows = len(column.values), len(column.codes)
+    too_many = count > _MOST_CATEGORIES or 2 * count > n_rows >= _FEWEST_ROWS_TO_JUDGE
+    if count > 1 and (not too_many or column.is_mostly_figures()):
+        column.refuse_disguised_numbers()
+    if too_many:
         raise ValueError(
             f"column {column.name!r} looks like an ID or free text: {count:,} different values in {n_rows:,} "
             f"rows, each of which would become a feature; leave it out of features, or insist with "
             f"categorical={column.name}"
         )
+
+
+def _indicators(column: Column, dim_so_far: int) -> tuple[list[str], Floats]:
+    # Sorted, so that the order of the rows does not decide which category is the reference.
+    categories, codes = np.unique(np.array(column.labels(), object), return_inverse=True)
+    count, n_rows = len(categories), len(column.codes)
     if dim_so_far + count > _limits.MAX_DIM:
         raise ValueError(
             f"column {column.name!r} has {count:,} categories, which takes the table above the limit of "

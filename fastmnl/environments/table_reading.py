@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import tempfile
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -22,6 +23,7 @@ _NUMBER_TYPES = {"float", "double", "decimal"} | {
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
 }
 _MOST_TITLE_LINES = 100
+_INVISIBLE = str.maketrans("", "", "\ufeff\u200b\u200e\u200f\u00ad")
 
 
 class Table(NamedTuple):
@@ -43,7 +45,9 @@ class Table(NamedTuple):
 
 
 def folded(text: str) -> str:
-    """Text without what people do not mean as a difference: letter case and extra spaces."""
+    """Text without what people do not mean as a difference: case, extra spaces, how accents are stored."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     return " ".join(text.split()).casefold()
 
 
@@ -129,12 +133,15 @@ def _text_table(database: Any, text: str, outcome: str) -> Table:
         copy = Path(folder, "table.csv")
         copy.write_text(text[start:], "utf-8", newline="\n")
         # With no skipped or commented lines, each line is either among the cells or among the rejects.
+        # The quote is fixed, or two apostrophes could join the rows between them.
         database.execute(
             "create table cells as from read_csv(?, header = false, all_varchar = true, skip = 0, "
-            "comment = '', sample_size = -1, store_rejects = true, hive_partitioning = false)",
+            "comment = '', quote = '\"', sample_size = -1, store_rejects = true, hive_partitioning = false)",
             [str(copy)],
         )
     columns = _fetch(database.table("cells"))
+    if len(columns) == 1:  # The header has more, so no dialect fitted the rows below it.
+        raise ValueError('the rows cannot be split into columns; look for a quotation mark (") left open')
     (delimiter,) = database.execute("select delimiter from reject_scans").fetchone() or [","]
     rejects = database.execute("select line, error_type, csv_line from reject_errors order by line")
     for line, kind, content in rejects.fetchall():
@@ -173,5 +180,5 @@ def _header_start(text: str, outcome: str) -> int:
 
 def _words(line: str) -> str:
     """The pieces of text between a line's punctuation, as |one|two|."""
-    pieces = map(folded, re.split("[,;|\t\"'\ufeff]", line))
+    pieces = map(folded, re.split("[,;|\t\"]", line))
     return f"|{'|'.join(filter(None, pieces))}|"
