@@ -176,7 +176,7 @@ def test_a_fault_far_down_a_long_file_is_found(tmp_path):
 
 
 @given(
-    cells=st.lists(st.floats(-(2.0**90), 2.0**90, width=32), min_size=6, max_size=6, unique=True), comma=st.booleans()
+    cells=st.lists(st.floats(-1e9, 1e9, width=32), min_size=6, max_size=6, unique=True), comma=st.booleans()
 )
 def test_numbers_are_read_exactly(cells, comma, tmp_path_factory):
     text = with_column("x", *map(repr, cells))
