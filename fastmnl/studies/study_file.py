@@ -77,7 +77,9 @@ def _study(table: Mapping[str, Any], folder: Path) -> Study:
         if key in table:
             raise ValueError(f"a study cannot have {key}, which no checkpoint holds; {_USE_COMPARE}")
     refuse_unknown(table, _KEYS, "key")
-    named = table.get("policies", {})
+    if "policies" not in table:
+        raise ValueError("policies is missing; add a table such as [policies.rs-mnl]")
+    named = table["policies"]
     if not isinstance(named, Mapping) or not named or not all(isinstance(name, str) for name in named):
         raise TypeError("policies must map names to policies, as the table [policies.rs-mnl] does")
     policies = {name: _grids(f"policies.{name}", entry) for name, entry in named.items()}

@@ -278,7 +278,7 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(tmp_path, capsys):
         ({"n_jobs": 0}, "n_jobs"),
         ({"checkpoint_seconds": -1}, "checkpoint_seconds"),
         ({"executor": ThreadPoolExecutor}, "executor must be"),
-        ({"executor": Inline(), "scheduler": "tcp://127.0.0.1:1"}, "not both"),
+        ({"executor": Inline(), "scheduler": "no address"}, "not both"),
         ({"scheduler": ""}, "scheduler must be an address"),
         ({"progress": "yes"}, "progress"),
     ],
