@@ -1,0 +1,41 @@
+"""What the baselines for logistic bandits (K = 1) share."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..kernels.layout import ArmSets, Floats
+from ..problem import Problem
+from .base import Learner, Policy
+
+
+class LogisticLearner(Learner):
+    def __init__(self, policy: Policy, problem: Problem, horizon: int | None, seed: int) -> None:
+        if problem.n_outcomes != 1:
+            raise ValueError(
+                f"{policy.name} ({type(policy).__name__}) is for logistic bandits and needs n_outcomes = 1, "
+                f"not {problem.n_outcomes}; oful-mlogb, thompson and greedy take any n_outcomes"
+            )
+        super().__init__(policy, problem, horizon, seed)
+        self._reward = problem.rewards.item(0)
+        # With a negative reward, the best arm has the lowest logit.
+        self._sign = -1.0 if self._reward < 0 else 1.0
+
+    def bounds(self, arms: ArrayLike) -> tuple[Floats, Floats]:
+        """The estimated mean reward of each arm, and how far its upper confidence bound lies above that."""
+        sets = self._offer(arms)
+        count = sets.starts.item(1)
+        logits = self._theta[0] @ sets.features[:, :count]
+        return self._means(logits), self._widths(sets, logits)
+
+    @abstractmethod
+    def _widths(self, sets: ArmSets, logits: Floats) -> Floats:
+        """The widths of one arm set, whose estimated logits are given."""
+
+    def _means(self, logits: Floats) -> Floats:
+        return self._reward * np.exp(-np.logaddexp(0.0, -logits))
+
+    def _gain(self, logits: Floats, bonus: Floats) -> Floats:
+        """What the mean rewards gain when the logits move by `bonus` in their favour."""
+        return np.abs(self._means(logits + self._sign * bonus) - self._means(logits))
