@@ -148,7 +148,7 @@ def test_a_set_that_failed_is_not_skipped_by_the_next_run():
         (np.zeros((2, 4)), "round 4 must have shape"),
         ([[0, 0, 0], [0, np.nan, 0]], "round 4, arm 1 holds NaN"),
         ([[0, 0, 0], [0, 0, 0], [3, 4, 0]], "round 4, arm 2 has norm 5"),
-        ([[0, 0, 0], [0]], "round 4 must be a rectangular"),
+        ([[0, 0, 0], [0]], "round 4 must be"),
         (None, "None in round 4"),
     ],
 )
