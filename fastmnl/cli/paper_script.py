@@ -1,0 +1,166 @@
+"""`fastmnl paper-script`: the flags and the files of the paper's authors' main.py, for their notebook."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..policies.registry import policy_from_description
+from .run_flags import value
+
+if TYPE_CHECKING:
+    from ..environments.paper_script import ScriptEnv
+    from ..kernels.layout import Floats
+
+_ALGORITHMS = {
+    "rs_mnl": {"name": "rs-mnl", "preset": "paper"},
+    "mlogb": {"name": "oful-mlogb"},
+    "ada_ofu_ecolog": {"name": "ada-ofu-ecolog"},
+    "ofulogplus": {"name": "ofulog-plus"},
+    "rs_glincb": {"name": "rs-glincb"},
+}
+
+# flag: (default, help)
+_NUMBERS = {
+    "num_contexts": (None, "draw each round's arms from this many fixed sets (default: fresh arms)"),
+    "num_outcomes": (1, "K, which leaves out outcome 0"),
+    "arm_seed": (456, "the seed of the arms"),
+    "theta_seed": (0, "the seed of a random theta_star"),
+    "reward_seed": (123, "the seed of a random reward_vec, of the outcomes and of ties"),
+    "horizon": (10_000, "the number of rounds, T"),
+    "failure_level": (0.05, "delta"),
+    "dim_arms": (3, "the features of an arm, d"),
+    "num_arms": (10, "the arms of a round, N"),
+    "param_norm_ub": (5, "S: a bound on the norm of theta_star, which a random one meets"),
+    "reward_norm_ub": (2, "R: the same for reward_vec; a random one for K = 1 is (1), with R = 1"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--alg_name", required=True, choices=_ALGORITHMS, help="rs_mnl is the paper preset")
+    for flag, (default, meaning) in _NUMBERS.items():
+        meaning += "" if default is None else f" (default: {default})"
+        parser.add_argument(f"--{flag}", type=value, default=default, metavar="NUMBER", help=meaning)
+    for flag, size in (("theta_star", "K d"), ("reward_vec", "K")):
+        meaning = f"random (default), or a .npy file of {size} numbers"
+        parser.add_argument(f"--{flag}", default="random", metavar="FILE", help=meaning)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("Results/v2"),
+        metavar="DIR",
+        help="the root of the files (default: Results/v2); the authors' notebook reads Results",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    import numpy as np
+
+    from .._archive import atomic_write
+    from ..experiments.simulation import simulate
+
+    params = _checked_numbers(arguments)
+    env = _environment(arguments, params)
+    horizon, seed = params["horizon"], params["reward_seed"]
+    params |= {
+        "num_contexts": env.n_contexts or horizon,
+        "reward_norm_ub": env.problem.reward_bound,
+        "theta_star": env.theta.ravel().tolist(),
+        "reward_vec": env.problem.rewards.tolist(),
+    }
+    run_name = f"N={env.n_arms}_K={env.problem.n_outcomes}_T={horizon}_reward_seed={seed}"
+    folder = arguments.out / arguments.alg_name / run_name
+    _refuse_another_run(folder / "params.json", params)
+
+    # OFUL-MLogB's radius has no failure level.
+    delta = {} if arguments.alg_name == "mlogb" else {"delta": params["failure_level"]}
+    policy = policy_from_description({**_ALGORITHMS[arguments.alg_name], **delta})
+    result = simulate(policy, env, horizon, seed, record="all")
+    arrays: dict[str, Any] = {"regret": result._full_log().regret}
+    if arguments.alg_name == "rs_mnl":
+        # The authors count the policy of round 0 as a switch.
+        arrays["switches"] = 1 + np.searchsorted(result.update_rounds, np.arange(horizon), side="right")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with atomic_write(folder / "params.json") as file:
+        file.write(json.dumps({**params, "data_path": folder.as_posix()}).encode())
+    for name, array in arrays.items():
+        with atomic_write(folder / f"{name}.npy") as file:
+            np.save(file, array)
+    print(f"{arguments.alg_name}: regret {result.total_regret:,.2f} in {horizon:,} rounds; wrote {folder}")
+    return 0
+
+
+def _checked_numbers(arguments: argparse.Namespace) -> dict[str, Any]:
+    from .. import _checks
+    from ..environments.synthetic import SHAPE_CHECKS
+
+    checks: dict[str, _checks.Check] = {
+        "num_contexts": _checks.optional(_checks.whole),
+        "num_outcomes": SHAPE_CHECKS["n_outcomes"],
+        "arm_seed": _checks.seed,
+        "theta_seed": _checks.seed,
+        "reward_seed": _checks.seed,
+        "horizon": _checks.whole,
+        "failure_level": _checks.fraction,
+        "dim_arms": SHAPE_CHECKS["dim"],
+        "num_arms": SHAPE_CHECKS["n_arms"],
+        "param_norm_ub": _checks.positive,
+        "reward_norm_ub": _checks.positive,
+    }
+    numbers = {flag: check(f"--{flag}", getattr(arguments, flag)) for flag, check in checks.items()}
+    return {"alg_name": arguments.alg_name, **numbers}
+
+
+def _environment(arguments: argparse.Namespace, params: dict[str, Any]) -> "ScriptEnv":
+    from ..environments.paper import PaperEnv
+    from ..environments.paper_script import ScriptEnv
+    from ..problem import Problem
+
+    n_outcomes, dim, bound = params["num_outcomes"], params["dim_arms"], params["param_norm_ub"]
+    reward_bound = 1.0 if n_outcomes == 1 and arguments.reward_vec == "random" else params["reward_norm_ub"]
+    seeds = {name: params[name] for name in ("theta_seed", "arm_seed", "reward_seed")}
+    random = PaperEnv(n_outcomes, dim, 1, bound, reward_bound, **seeds).instance()
+    theta = _given(arguments, "theta_star", random.theta, "param_norm_ub")
+    rewards = _given(arguments, "reward_vec", random.problem.rewards, "reward_norm_ub")
+    # The authors' script writes "fresh arms" as one context for each round.
+    n_contexts = None if params["num_contexts"] == params["horizon"] else params["num_contexts"]
+    problem = Problem(dim, rewards, bound, reward_bound=reward_bound)
+    return ScriptEnv(problem, theta, params["num_arms"], n_contexts, seeds["arm_seed"], seeds["reward_seed"])
+
+
+def _given(arguments: argparse.Namespace, flag: str, random: "Floats", bound_flag: str) -> "Floats":
+    """The array in a flag's file, or else the random one."""
+    import numpy as np
+
+    from .. import _checks
+
+    path, bound = getattr(arguments, flag), getattr(arguments, bound_flag)
+    if path == "random":
+        return random
+    name = f"--{flag} {path}"
+    try:
+        stored = np.lib.format.open_memmap(path, "r")
+    except (ValueError, OSError) as error:
+        raise ValueError(f"{name} must be random, or a .npy file of numbers ({error})") from None
+    # A transposed matrix has the right size too, so only a vector may have another shape.
+    if stored.shape != random.shape and not stored.size == random.size == max(stored.shape, default=1):
+        raise ValueError(f"{name} must hold {random.size} numbers, shaped {random.shape}; not {stored.shape}")
+    array = _checks.finite_floats(name, stored.ravel(), 1)
+    if (norm := np.hypot.reduce(array, initial=0.0)) > bound * (1 + _checks.NORM_SLACK):
+        raise ValueError(f"{name} has norm {norm:g}, above --{bound_flag} = {bound:g}")
+    return array.reshape(random.shape)
+
+
+def _refuse_another_run(path: Path, params: dict[str, Any]) -> None:
+    """A folder's name leaves out most settings, so two different runs can claim it."""
+    if not path.exists():
+        return
+    try:
+        earlier = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise ValueError(f"{path} is damaged; remove its folder, or choose another --out") from None
+    if changed := [name for name in params if earlier.get(name) != params[name]]:
+        raise ValueError(
+            f"{path.parent} holds a run with another {', '.join(changed)}; remove it, or choose another --out"
+        )

@@ -1,0 +1,50 @@
+"""The bandit of the authors' main.py: the paper's, with a given parameter, given rewards or few arm sets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _limits
+from .._streams import Purpose, Stream, derive
+from ..kernels.layout import Floats
+from ..problem import Problem
+from .base import Environment, Instance
+from .synthetic import UnitArmsInstance
+
+
+@dataclass(frozen=True, eq=False)
+class ScriptEnv(Environment):
+    """With `n_contexts` = n, each round offers one of the arm stream's first n sets, drawn uniformly."""
+
+    name = "paper-script"
+
+    problem: Problem
+    theta: Floats
+    n_arms: int
+    n_contexts: int | None
+    arm_seed: int
+    reward_seed: int
+
+    def describe(self) -> dict[str, Any]:
+        return {**super().describe(), "problem": self.problem.describe(), "theta": self.theta.tolist()}
+
+    def _instance(self, seed: int) -> Instance:
+        streams = Stream(self.arm_seed), Stream(self.reward_seed)
+        fresh = UnitArmsInstance(self.problem, self.theta, self.n_arms, *streams)
+        return fresh if self.n_contexts is None else _FewSetsInstance(self, fresh, self.n_contexts)
+
+
+class _FewSetsInstance(Instance):
+    def __init__(self, env: ScriptEnv, fresh: Instance, n_contexts: int) -> None:
+        super().__init__(env.problem, env.theta, env.n_arms, Stream(env.reward_seed))
+        needed = 8 * n_contexts * env.n_arms * (env.problem.dim + 2)
+        _limits.check_memory(needed, f"{n_contexts:,} arm sets", "lower --num_contexts")
+        self._pool = fresh.rounds(n_contexts).arms
+        self._picks = Stream(derive(env.arm_seed, Purpose.ARMS))
+
+    def _fill_arms(self, start: int, count: int) -> None:
+        uniforms = np.empty(count)
+        self._picks.fill(start, uniforms)
+        sets = self._pool[(uniforms * len(self._pool)).astype(np.int64)]
+        self._sets.features[:, : count * self.n_arms] = sets.reshape(-1, self.problem.dim).T
