@@ -125,13 +125,13 @@ def test_a_coba_experiment_is_the_run_of_simulate(name):
     assert len(theirs) == 300
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 70])
+@pytest.mark.parametrize("size", [1, 2, 3, 10, 70])
 def test_a_batched_experiment_gives_outcomes_after_each_batch(size):
     env = CobaEnvironment(fm.SyntheticEnv(), 300)
     learners = [CobaLearner(policy, env.problem) for policy in (fm.RSMNL(), EpsilonGreedy())]
     rows = run_experiment(coba.Environments(env).batch(size), [*learners, coba.RandomLearner()])
-    # Coba 8.1 cannot read its own learner's predictions in batches of 2.
-    assert len(rows[0]) == len(rows[1]) == 300 and (len(rows[2]) == 300 or size == 2)
+    # Coba 8.1 cannot read its own learner's predictions in batches of 2, or of N = 10.
+    assert len(rows[0]) == len(rows[1]) == 300 and (len(rows[2]) == 300 or size in (2, 10))
     rounds, learner, outcomes = fm.SyntheticEnv().instance().rounds(300), fm.RSMNL().start(env.problem), []
     for first in range(0, 300, size):
         batch = np.arange(first, min(first + size, 300))
