@@ -23,21 +23,24 @@ def is_repeatable(settings: Mapping[str, Any]) -> bool:
     return settings["policy"]["name"] in POLICIES and settings["env"]["name"] in REPEATABLE_ENVIRONMENTS
 
 
-def _defaults(kind: type) -> dict[str, Any]:
-    return {f.name: f.default for f in dataclasses.fields(kind) if f.default is not dataclasses.MISSING}
+def _with_defaults(description: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    defaults = {f.name: f.default for f in dataclasses.fields(kind) if f.default is not dataclasses.MISSING}
+    return {**defaults, **description}
+
+
+def _completed(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A setting that is missing counts as its default: the release that stored these did not have it yet."""
+    policy, env = settings["policy"], settings["env"]
+    if policy["name"] in POLICIES:
+        policy = _with_defaults(policy, policy_class(policy["name"]))
+    if env["name"] in ENVIRONMENTS:
+        env = _with_defaults(env, environment_class(env["name"]))
+    return settings_of(policy, env, settings["horizon"], settings["record"], settings["delay"])
 
 
 def identity(settings: Mapping[str, Any]) -> str:
-    """A digest that is equal for equal settings.
-
-    A setting that is missing counts as its default, since the release that stored it did not have it yet.
-    """
-    policy, env = settings["policy"], settings["env"]
-    if policy["name"] in POLICIES:
-        policy = {**_defaults(policy_class(policy["name"])), **policy}
-    if env["name"] in ENVIRONMENTS:
-        env = {**_defaults(environment_class(env["name"])), **env}
-    return digest(settings_of(policy, env, settings["horizon"], settings["record"], settings["delay"]))
+    """A digest that is equal for equal settings, whichever release stored them."""
+    return digest(_completed(settings))
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Series:
 
 
 def series_labels(series: Sequence[Series]) -> list[str]:
-    return labels([each.name for each in series], [each.settings for each in series])
+    return labels([each.name for each in series], [_completed(each.settings) for each in series])
 
 
 def with_stored_ids(wanted: Iterable[Series], stored: Iterable[Series]) -> list[Series]:

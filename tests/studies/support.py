@@ -40,7 +40,8 @@ class Inline(Executor):
 
     def submit(self, function, task):
         if len(self.tasks) == self.limit:
-            raise KeyboardInterrupt
+            # With no slice allowed this is a failure, which must not end the whole test session.
+            raise KeyboardInterrupt if self.limit else AssertionError("a run was played again")
         self.tasks.append(task)
         future = Future()
         future.set_result(function(task))

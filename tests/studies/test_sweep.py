@@ -126,12 +126,10 @@ def test_runs_of_a_release_that_lacked_a_setting_are_found(tmp_path):
     rewrite(
         path.rename(path.with_stem("0123456789abcdef-seed0")), series["settings"] | {"fastmnl_version": "0"}
     )
-    executor = Inline()
-    fm.sweep(
-        {**study, "policies": {"rs": [fm.RSMNL(), fm.RSMNL(radius_scale=3)]}}, tmp_path, executor=executor
-    )
-    assert [task.policy.radius_scale for task in executor.tasks] == [3]
+    fm.sweep({**study, "policies": {"rs": fm.RSMNL(radius_scale=3)}}, tmp_path)
     assert list(fm.load_results(tmp_path)) == ["rs (radius_scale=1)", "rs (radius_scale=3)"]
+    fm.sweep(study, tmp_path, executor=Inline(limit=0))
+    assert len(contents(tmp_path / "runs")) == len(fm.load_results(tmp_path)) == 2
 
 
 @pytest.mark.parametrize(
