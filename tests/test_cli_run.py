@@ -1,11 +1,13 @@
 """`fastmnl run`, and the entry point that all commands share."""
 
+import ctypes
 import json
 import os
 import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -232,6 +234,24 @@ def test_ctrl_c_ends_an_endless_run(seeds):
             process.kill()
     assert (process.returncode, log.splitlines()[-1]) == (130, "fastmnl: interrupted")
     assert "Traceback" not in log
+
+
+def test_ctrl_c_in_a_callback_from_llvm_is_not_lost(run, monkeypatch):
+    llvm = {"__name__": "llvmlite.binding.executionengine", "signal": signal}
+    callback = ctypes.CFUNCTYPE(None)(eval("lambda: signal.raise_signal(signal.SIGINT)", llvm))
+
+    def compile_and_go_on(arguments):
+        callback()
+        for _ in range(3000):
+            time.sleep(0.01)
+        return 0
+
+    monkeypatch.setattr("fastmnl.cli.run.main", compile_and_go_on)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert run("") == (130, "", ["fastmnl: interrupted"])
+    finally:
+        signal.signal(signal.SIGINT, inherited)
 
 
 def test_a_closed_pipe_is_no_error_and_costs_no_results(tmp_path):

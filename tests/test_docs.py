@@ -91,3 +91,15 @@ def test_a_broken_example_is_noticed(text, error, readers_folder):
     page.write_text(text)
     with pytest.raises(error):
         run_page(page)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples" / "README.md"], ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = FENCE.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)]*\)", re.sub("`[^`\n]*`", "", prose))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_example_is_listed():
+    listed = re.findall(r"(?m)^\| `(\S+\.\w+)` \|", (ROOT / "examples" / "README.md").read_text("utf-8"))
+    assert {*listed, "README.md"} == {path.name for path in (ROOT / "examples").glob("[!.]*.*")}

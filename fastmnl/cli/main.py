@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
+from .._interrupts import reliable_interrupts
 from .._version import VERSION
 
 COMMANDS = {
@@ -66,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(main=module.main)
     arguments = parser.parse_args(argv)
     try:
-        with _logging(arguments.verbose):
+        with _logging(arguments.verbose), reliable_interrupts():
             status = int(arguments.main(arguments))
         sys.stdout.flush()
         return status
