@@ -1,0 +1,104 @@
+"""Any way of holding the same numbers gives the same result, and compiles nothing new."""
+
+import copy
+import importlib
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numba.core.dispatcher import Dispatcher
+from numpy.testing import assert_array_equal
+
+import fastmnl as fm
+import fastmnl.kernels
+
+from .cases import CASES, assert_same_result, assert_same_state, each_case, state_of
+
+# Whole numbers, so that every type holds them exactly.
+ARMS, OUTCOMES = np.array([[3.0, 0], [1, 2], [0, 1], [2, 2], [1, 0]]), np.array([1.0, 0, 0, 1, 1])
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+CONTAINERS = [
+    np.ndarray.tolist,
+    *(lambda array, kind=kind: array.astype(kind) for kind in ("i8", "u1", "f2", "f4", ">f8", "g", "O")),
+    np.asfortranarray,
+    lambda array: np.repeat(array, 2, axis=-1)[..., ::2],
+    lambda array: array[::-1].copy()[::-1],
+    read_only,
+    np.ma.masked_array,
+    lambda array: (pd.DataFrame if array.ndim == 2 else pd.Series)(array, index=range(len(array), 0, -1)),
+]
+
+
+def use_learner(case, convert):
+    problem = fm.Problem(np.int8(2), convert(np.ones(case.n_outcomes)), 1, arm_bound=np.float32(4))
+    learner, answers = case.policy(probability_draws=10).start(problem, np.uint16(50), seed=np.int32(1)), []
+    for outcome in (1, 0.0, np.int8(1), np.float32(0), True, np.array(1), np.True_):
+        answers += [learner.select(convert(ARMS)), *learner.probabilities(convert(ARMS))]
+        learner.update(convert(ARMS[1]), outcome)
+        learner.update(convert(ARMS), convert(OUTCOMES))
+    if hasattr(learner, "bounds"):
+        answers += np.ravel(learner.bounds(convert(ARMS))).tolist()
+    return learner, answers
+
+
+def use_simulator(case, convert):
+    env = fm.ArrayEnv(convert(ARMS), convert(np.ones((1, 2))), convert(np.ones(1)), 2, arm_bound=4)
+    return fm.simulate(case.policy(), env, 2e1, np.uint8(1))
+
+
+def use_fit(convert):
+    return fm.fit_mnl(convert(ARMS), convert(OUTCOMES), np.int8(1), 1, convert(np.ones((1, 2)))).theta
+
+
+@each_case
+def test_learners_and_simulate_take_any_container(case):
+    (clean, expected), result = use_learner(case, np.array), use_simulator(case, np.array)
+    for convert in CONTAINERS:
+        learner, answers = use_learner(case, convert)
+        assert answers == expected
+        assert_same_state(learner, state_of(clean))
+        assert_same_result(use_simulator(case, convert), result)
+
+
+def test_fit_mnl_takes_any_container():
+    for convert in CONTAINERS:
+        assert_array_equal(use_fit(convert), use_fit(np.array))
+
+
+def signature_counts():
+    modules = pkgutil.iter_modules(fastmnl.kernels.__path__, "fastmnl.kernels.")
+    return {
+        f"{value.__module__}.{value.__name__}": len(value.signatures)
+        for module in modules
+        for value in vars(importlib.import_module(module.name)).values()
+        if isinstance(value, Dispatcher) and not value.targetoptions.get("no_cpython_wrapper")
+    }
+
+
+def count_signatures_after_use():
+    for convert in CONTAINERS:
+        use_fit(convert)
+        for case in CASES:
+            copy.copy(use_learner(case, convert)[0]).select(ARMS)
+            use_simulator(case, convert)
+    for case in CASES:
+        fm.simulate(case.policy(regularization=1, radius=1, radius_scale=1), case.env(), 20, record="all")
+    counts = signature_counts()
+    assert sum(counts.values()) > 10
+    assert not {name: count for name, count in counts.items() if count > 1}
+
+
+def test_no_kernel_gets_a_second_signature():
+    # In a process of its own, since other tests call kernels directly.
+    code = f"import {__name__} as test; test.count_signatures_after_use()"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
