@@ -1,0 +1,94 @@
+"""The public names, and the direction of imports."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import fastmnl as fm
+from fastmnl.policies.registry import POLICIES, policy_class, policy_from_description
+
+from .cases import each_case, each_policy
+
+ROOT = Path(__file__).parents[1]
+# These stay for good. A new name belongs here only if it is meant to stay too.
+PUBLIC = """
+    AdaOFUECOLog BMNLCB Greedy OFULMLogB OFULogPlus RSGLinCB RSMNL Thompson Uniform
+    ArrayEnv CallableEnv PaperEnv SyntheticEnv TableEnv
+    Comparison FormatError Log PrecisionError Problem Result
+    compare distributional_design evaluate fit_mnl g_optimal_design load load_results save_results simulate sweep
+"""
+# Each part may import itself and the parts of later lines. The rest of the top folder is "shared".
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"studies", "adapters"},
+    {"experiments"},
+    {"policies", "environments"},
+    {"designs"},
+    {"shared"},
+    {"kernels"},
+]
+DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
+
+
+def test_exactly_the_public_names_are_exported_and_each_has_a_docstring():
+    assert set(fm.__all__) == set(dir(fm)) == set(PUBLIC.split())
+    assert [name for name in fm.__all__ if not getattr(fm, name).__doc__] == []
+    assert issubclass(fm.FormatError, ValueError) and issubclass(fm.PrecisionError, ValueError)
+
+
+@each_policy
+def test_a_policy_has_one_name(case):
+    assert policy_class(case.name) is getattr(fm, POLICIES[case.name][1])
+    assert case.policy().name == case.name
+
+
+@each_case
+def test_a_policy_is_a_value_that_its_description_rebuilds(case):
+    rebuilt = policy_from_description(case.policy().describe())
+    assert {rebuilt} == {case.policy()}
+
+
+@each_case
+def test_a_learner_shows_nothing_by_accident(case):
+    shown = {name for name in dir(case.start()) if not name.startswith("_")}
+    assert shown - {"bounds", "batch_ends", "mean_survivors"} == {
+        *("select", "update", "probabilities", "save"),
+        *("policy", "problem", "horizon", "seed", "theta", "n_samples", "n_updates", "update_rounds"),
+    }
+
+
+def part_of(module):
+    part = module.split(".")[1]
+    return part if part in DEPTH else "shared"
+
+
+def imports_of(path, package):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{source}.{alias.name}" for alias in node.names)
+
+
+def test_imports_run_one_way():
+    files = {path: path.relative_to(ROOT) for path in (ROOT / "fastmnl").rglob("*.py")}
+    files |= {path: "fastmnl" / path.relative_to(ROOT) for path in (ROOT / "kernels").glob("*.py")}
+    edges = {
+        (part_of(".".join(name.with_suffix("").parts)), part_of(target), name.name)
+        for path, name in files.items()
+        for target in imports_of(path, ".".join(name.parts[:-1]))
+        if target.startswith("fastmnl.")
+    }
+    assert ("policies", "kernels", "base.py") in edges
+    assert [edge for edge in edges if edge[0] != edge[1] and DEPTH[edge[0]] >= DEPTH[edge[1]]] == []
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    code = (
+        "import sys, fastmnl; print(*sorted({'numba', 'pandas', 'matplotlib', 'scipy'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b""
