@@ -45,7 +45,7 @@ MISTAKES = {
     "toarray": lambda: POLICY.start(PROBLEM).select(sparse.eye(2)),
     r"write RSMNL\(\)": lambda: fm.simulate(fm.RSMNL, ENV, 10),
     "env must be": lambda: fm.simulate(ENV, POLICY, 10),
-    "needs `select` and `update`": lambda: fm.simulate(len, ENV, 10),
+    "a policy needs .*`select` and `update`": lambda: fm.simulate(len, ENV, 10),
     "horizon must be a number, not '1e6'": lambda: fm.simulate(POLICY, ENV, "1e6"),
     "record must be one of": lambda: fm.simulate(POLICY, ENV, 10, record=True),
     "n_jobs .*not 0": lambda: fm.simulate(POLICY, ENV, 10, n_jobs=0),
