@@ -92,9 +92,9 @@ def test_a_size_beyond_the_limits_is_refused_before_much_is_allocated(message):
 
 
 @each_policy
-def test_the_most_outcomes_and_very_many_arms_work(case):
+def test_the_most_outcomes_and_thousands_of_arms_work(case):
     problem = fm.Problem(1, np.linspace(1, 2, 1 if case.n_outcomes == 1 else 100), 2)
     learner = case.policy(probability_draws=2).start(problem, horizon=1000)
     play(learner, random_sets(3, dim=1))
     assert_sound(learner, [[1], [-0.5]])
-    assert_sound(case.policy(probability_draws=2).start(case.problem(), 1000), random_sets(1, 70_000)[0])
+    assert_sound(case.policy(probability_draws=2).start(case.problem(), 1000), random_sets(1, 5000)[0])

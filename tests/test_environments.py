@@ -99,8 +99,15 @@ def test_param_bound_defaults_to_the_norm_rounded_up():
     assert [fm.ArrayEnv(np.eye(2), theta, [1]).problem.param_bound for theta in thetas] == [1, 1, 3]
 
 
-def test_a_bad_arm_is_named_with_its_round_even_if_it_came_later():
+def test_a_later_change_to_the_users_array_changes_nothing():
     arms = ARMS.copy()
+    env = fm.ArrayEnv(arms, THETA, REWARDS)
+    arms[:] = 0
+    assert env.describe() == ENVIRONMENTS["array"].describe()
+
+
+def test_a_bad_arm_is_named_with_its_round_even_if_it_came_later(tmp_path):
+    arms = np.memmap(tmp_path / "arms", np.float32, "w+", shape=ARMS.shape)
     env = fm.ArrayEnv(arms, THETA, REWARDS)
     arms[8500, 1] = np.nan
     with pytest.raises(ValueError, match="arm 1 of round 8500 holds NaN"):

@@ -54,8 +54,8 @@ class ArrayEnv(Environment):
 
     Parameters
     ----------
-    arms : (T, N, d), which may be memory-mapped and is not copied, so leave it unchanged; or (N, d) for
-        one fixed set.
+    arms : (T, N, d), or (N, d) for one fixed set. A memory map or a read-only array is not copied, and
+        must then stay unchanged.
     theta : the true parameter, (K, d).
     rewards : what outcomes 1..K pay.
     param_bound : the S that learners are told; by default the norm of theta, rounded up.
@@ -77,9 +77,10 @@ class ArrayEnv(Environment):
         arm_bound: float = 1.0,
     ) -> None:
         theta, problem = known_model(theta, rewards, param_bound, arm_bound)
-        arms = (
-            arms.view() if isinstance(arms, np.ndarray) and arms.ndim == 3 else _checks.floats("arms", arms)
-        )
+        if not isinstance(arms, np.ndarray) or arms.ndim != 3:
+            arms = _checks.floats("arms", arms)
+        elif arms.flags.writeable and not isinstance(arms, np.memmap):
+            arms = arms.copy()  # Stored runs are known by a digest that is taken once.
         if arms.ndim not in (2, 3) or arms.size == 0:
             raise ValueError(
                 f"arms must have shape (T, N, d) or (N, d) and not be empty, but has {arms.shape}"
