@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import fastmnl as fm
 from examples.numpy_policy import EpsilonGreedy
+from fastmnl.policies.registry import POLICIES, policy_class
 
 ENV = fm.SyntheticEnv(n_arms=4)
 FIELDS = ("arms", "chosen", "outcomes", "payouts", "n_arms", "probabilities", "regret", "propensities")
@@ -49,6 +50,14 @@ def test_a_small_log_and_its_exports():
         "pscore": [0.75, 1, 0.2],
     }
     assert feedback["action"].dtype.kind == feedback["position"].dtype.kind == "i"
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_every_built_in_policy_logs_sets_of_changing_size(name):
+    env = fm.CallableEnv(lambda t, rng: rng.uniform(-0.5, 0.5, (1 + t % 6, 3)), [1.0, -0.5, 0.2], [1.0])
+    log = fm.simulate(policy_class(name)(), env, 60, record="all").log
+    assert log.n_arms.tolist() == [1 + t % 6 for t in range(60)]
+    assert (log.to_obp()["pscore"] > 0).all() and (log.propensities[::6] == 1).all()
 
 
 def test_a_runs_log_adds_up_to_its_result():

@@ -1,6 +1,5 @@
 """A bandit whose arm sets come from the user's own code."""
 
-import copy
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks, _limits
+from .._copies import copy_for_run
 from .._streams import Purpose, Stream, derive
 from ..kernels.layout import ArmSets, Floats, Integers, lane_matrix
 from ..problem import Problem, arm_rows, load_checked_arms
@@ -141,7 +141,7 @@ class _CallableInstance(Instance):
         if self._env._stored is not None:
             return self._env._stored[t]
         if t == 0:
-            self._source = _copy_of(self._env.arms)
+            self._source = copy_for_run("arms", self._env.arms, "pass a plain function or an iterator")
         return self._source(t, self._generator, *([self._last] if self._adaptive else []))
 
     def _next_set(self) -> Floats:
@@ -206,13 +206,3 @@ class _CallableInstance(Instance):
 
     def rounds(self, count: int, start: int = 0) -> Rounds:
         raise ValueError('a CallableEnv makes its rounds during a run; see them with record="all"')
-
-
-def _copy_of(source: Callable[..., ArrayLike]) -> Callable[..., ArrayLike]:
-    try:
-        return copy.deepcopy(source)
-    except (TypeError, copy.Error) as error:
-        raise TypeError(
-            f"each run needs its own copy of arms, but it cannot be copied ({error}); "
-            "pass a plain function or an iterator"
-        ) from error

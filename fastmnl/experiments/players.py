@@ -3,7 +3,6 @@
 A user's learner is handed copies, and the outcomes of the arms that it played: nothing else of a block.
 """
 
-import copy
 from collections import deque
 from collections.abc import Callable
 from itertools import pairwise
@@ -12,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _checks
+from .._copies import copy_for_run
 from ..environments.base import Block
 from ..kernels.layout import Floats, Integers
 from ..policies.base import Learner, Policy
@@ -39,7 +39,8 @@ def start_learner(policy: Any, problem: Problem, horizon: int | None, seed: int)
         if learner is policy:
             raise TypeError(f"{type(policy).__name__}.start returned itself, so runs would share one learner")
     else:
-        learner = _copy_of(policy)
+        advice = "give it a method `start(problem, horizon, seed)` that returns a new learner"
+        learner = copy_for_run("the policy", policy, advice)
     if not (has_methods(learner, "select", "update") or has_methods(learner, "select_block", "update_block")):
         raise TypeError(
             "a policy needs the methods `select` and `update`, or `select_block` and `update_block`; "
@@ -48,16 +49,6 @@ def start_learner(policy: Any, problem: Problem, horizon: int | None, seed: int)
     if isinstance(learner, Learner) and learner.theta.shape != (problem.n_outcomes, problem.dim):
         raise ValueError("the learner was started for another dim or n_outcomes than the environment has")
     return learner
-
-
-def _copy_of(policy: Any) -> Any:
-    try:
-        return copy.deepcopy(policy)
-    except (TypeError, copy.Error) as error:
-        raise TypeError(
-            f"each run needs its own copy of the policy, but {type(policy).__name__} cannot be copied "
-            f"({error}); give it a method `start(problem, horizon, seed)` that returns a new learner"
-        ) from error
 
 
 def describe_policy(policy: Any) -> dict[str, Any]:
