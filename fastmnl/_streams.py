@@ -26,8 +26,18 @@ class Stream:
         self._random = np.random.Generator(self._bits).random
         self._position = 0
 
+    def _seek(self, position: int) -> None:
+        self._bits.advance((position - self._position) % 2**128)
+        self._position = position
+
     def fill(self, position: int, out: NDArray[np.float64]) -> None:
         if position != self._position:
-            self._bits.advance((position - self._position) % 2**128)
+            self._seek(position)
         self._position = position + out.size
         self._random(out=out)
+
+    def state(self, position: int) -> tuple[int, int]:
+        """PCG64's state and increment before that draw."""
+        self._seek(position)
+        numbers = self._bits.state["state"]
+        return numbers["state"], numbers["inc"]

@@ -4,7 +4,7 @@ import math
 
 from .jit import inline, kernel
 from .layout import ArmSets, Floats, Plays
-from .simd import LANES, fma, load, load_column, maximum, splat, sqrt, store
+from .simd import LANES, load, store
 
 
 @inline
@@ -59,17 +59,3 @@ def load_arms(rows: Floats, divisor: float, features: Floats) -> float:
             features[j, arm] = value
         largest = max(largest, norm2)
     return math.sqrt(largest)
-
-
-@kernel
-def unit_arms(uniforms: Floats, n_arms: int, features: Floats, first: int) -> None:
-    """Map rows of uniforms (padded by one pack) to [-1, 1]^d, scale to norm 1, and write at lane `first`."""
-    for arm in range(0, n_arms, LANES):
-        norm2 = splat(0.0)
-        for j in range(uniforms.shape[1]):
-            value = fma(load_column(uniforms, arm, j), 2.0, -1.0)
-            store(value, features, j, first + arm)
-            norm2 = fma(value, value, norm2)
-        scale = 1.0 / sqrt(maximum(norm2, 1e-300))
-        for j in range(uniforms.shape[1]):
-            store(load(features, j, first + arm) * scale, features, j, first + arm)

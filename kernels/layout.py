@@ -63,7 +63,9 @@ def pack_rows(rows: int) -> Floats:
 
 def stacked_squares(count: int, size: int) -> Floats:
     """Square matrices of zeros, their rows padded to whole packs."""
-    return aligned_zeros(count, size, -(-size // LANES) * LANES)
+    packs = -(-size // LANES)
+    # A stride of a power of two would put a whole column into a few cache sets.
+    return aligned_zeros(count, size, (packs + (packs % 4 == 0)) * LANES)
 
 
 def square_matrix(size: int, diagonal: float = 0.0) -> Floats:

@@ -12,6 +12,7 @@ from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, splat, store, w
 
 # A pivot this far below its diagonal entry is rounding noise.
 _SMALLEST_PIVOT = 1e-14
+_PANEL = 4
 
 
 @inline
@@ -36,44 +37,66 @@ def copy_matrix(source: Floats, target: Floats) -> None:
 
 
 @inline
-def _combine_rows(factor: Floats, i: int, rows: Floats, first: int, column: int) -> Pack:
-    """The sum over first <= k < i of factor[k, i] * rows[k], at one pack of columns."""
-    even, odd = splat(0.0), splat(0.0)
-    for k in range(first, i - 1, 2):
-        even = fma(factor[k, i], load(rows, k, column), even)
-        odd = fma(factor[k + 1, i], load(rows, k + 1, column), odd)
-    if (i - first) & 1:
-        even = fma(factor[i - 1, i], load(rows, i - 1, column), even)
-    return even + odd
+def _subtract_rows(factor: Floats, i: int, rows: Floats, first: int, column: int) -> Pack:
+    """rows[i] less the sum over first <= k < i of factor[k, i] * rows[k], at one pack of columns."""
+    rest = load(rows, i, column)
+    for k in range(first, i):
+        rest = fma(-factor[k, i], load(rows, k, column), rest)
+    return rest
+
+
+@helper
+def _subtract_from_panel(factor: Floats, i: int, rows: Floats, first: int, column: int) -> None:
+    """The same in place, for four rows from i at once, which share each load."""
+    a, b, c, d = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    for k in range(first, i):
+        row = load(rows, k, column)
+        a, b = fma(factor[k, i], row, a), fma(factor[k, i + 1], row, b)
+        c, d = fma(factor[k, i + 2], row, c), fma(factor[k, i + 3], row, d)
+    for offset, total in enumerate((a, b, c, d)):
+        store(load(rows, i + offset, column) - total, rows, i + offset, column)
 
 
 @kernel
 def cholesky(matrix: Floats, factor: Floats) -> float:
     """Write the upper triangular U with U'U = matrix. Return ln det, or NaN if precision is lost."""
-    log_det = 0.0
-    for i in range(matrix.shape[0]):
+    size, log_det, panel = matrix.shape[0], 0.0, 0
+    copy_matrix(matrix, factor)
+    for i in range(size):
         first = i - i % LANES
-        for column in range(first, matrix.shape[1], LANES):
-            rest = load(matrix, i, column) - _combine_rows(factor, i, factor, 0, column)
+        if i >= LANES and (size - i) % _PANEL == 0:
+            panel = i
+            for column in range(first, size, LANES):
+                _subtract_from_panel(factor, i, factor, 0, column)
+        for column in range(0, size, LANES):
+            rest = _subtract_rows(factor, i, factor, panel, column) if column >= first else splat(0.0)
             store(where(first_lanes(i - column), 0.0, rest), factor, i, column)
         pivot = factor[i, i]
         if not _SMALLEST_PIVOT * matrix[i, i] < pivot < math.inf:
             return math.nan
         log_det += math.log(pivot)
         scale = 1.0 / math.sqrt(pivot)
-        for column in range(first, matrix.shape[1], LANES):
+        for column in range(first, size, LANES):
             store(load(factor, i, column) * scale, factor, i, column)
     return log_det
 
 
 @kernel
 def invert_factor(factor: Floats, root: Floats) -> None:
-    """Write the inverse root of U'U into `root`, whose upper triangle must be zero."""
-    for i in range(factor.shape[0]):
+    """Write the inverse root of U'U."""
+    size, panel = factor.shape[0], 0
+    for i in range(size):
+        for column in range(0, size, LANES):
+            store(splat(0.0), root, i, column)
+        root[i, i] = 1.0
+    for i in range(size):
+        if i >= LANES and (size - i) % _PANEL == 0:
+            panel = i
+            for column in range(0, i, LANES):
+                _subtract_from_panel(factor, i, root, column, column)
         scale = 1.0 / factor[i, i]
-        for column in range(0, i, LANES):
-            store(_combine_rows(factor, i, root, column, column) * -scale, root, i, column)
-        root[i, i] = scale
+        for column in range(0, i + 1, LANES):
+            store(_subtract_rows(factor, i, root, max(panel, column), column) * scale, root, i, column)
 
 
 @helper

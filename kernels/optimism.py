@@ -27,7 +27,8 @@ class ScoreWork(NamedTuple):
 
 
 def score_work(n_outcomes: int, dim: int, most_arms: int) -> ScoreWork:
-    lanes = max(most_arms, CHUNK_LANES)
+    # The extra pack lets one round be scored in front of a whole chunk's scores.
+    lanes = max(most_arms, CHUNK_LANES) + LANES
     origins, rounds, starts = np.zeros((3, lanes + 1), np.int64)
     return ScoreWork(
         lane_vector(lanes),

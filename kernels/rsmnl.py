@@ -4,14 +4,18 @@ import math
 from typing import NamedTuple
 
 from .arms import append_played
+from .choice import count_at_least, play_only, tie_floor
 from .information import add_sample, inverse_correction
 from .jit import helper, inline, kernel
 from .layout import ArmSets, Floats, Plays
 from .linalg import add_rank_one
-from .optimism import ScoreWork, choose_round
-from .simd import LANES, Pack, fma, load, splat, store
+from .optimism import ScoreWork, choose_round, chunk_end
+from .simd import LANES, Pack, first_lanes, fma, lane_max, load, maximum, splat, store, where
 from .softmax import softmax
-from .widths import Estimate, WidthWork, compute_gram
+from .widths import Estimate, WidthWork, compute_gram, score_arms
+
+# Covers the rounding of a width, under an ill-conditioned H too.
+_WIDTH_MARGIN = 1e-6
 
 
 class Watch(NamedTuple):
@@ -82,6 +86,23 @@ def watch_frozen(
     return stop
 
 
+@inline
+def _settle_by_bounds(sets: ArmSets, plays: Plays, t: int, base: int, growth: float, work: ScoreWork) -> bool:
+    """Play round t if widths from before det H grew by 1 + `growth` leave one arm in the running.
+
+    H has grown by at most that factor in any direction, so no width has shrunk by more.
+    """
+    start, stop = sets.starts[t] - base, sets.starts[t + 1] - base
+    shrink, lower = (1.0 - _WIDTH_MARGIN) / (1.0 + growth), splat(-math.inf)
+    for at in range(start, stop, LANES):
+        mean, width = load(work.means, at), load(work.scores, at)
+        lower = maximum(where(first_lanes(stop - at), fma(width, shrink, mean), -math.inf), lower)
+        store(fma(width, 1.0 + _WIDTH_MARGIN, mean), work.means, at - start)
+    contenders, arm = count_at_least(work.means, 0, stop - start, tie_floor(lane_max(lower)))
+    play_only(sets, plays, t, arm)
+    return contenders == 1
+
+
 @kernel
 def run_live(
     estimate: Estimate,
@@ -92,14 +113,30 @@ def run_live(
     stop: int,
     choose: bool,
     learn: bool,
+    ahead: int,
     samples: Floats,
     at: int,
     work: ScoreWork,
 ) -> int:
-    """Go round by round on the current H until a switch is due. Return the round after the last one."""
+    """Go round by round on the current H until a switch is due. Return the round after the last one.
+
+    Up to `ahead` rounds are scored at once, and again one by one only where that leaves the choice open.
+    """
+    scored, base, drift = first, 0, 0.0
     for t in range(first, stop):
         if choose:
-            choose_round(estimate, sets, plays, t, work)
+            if t >= scored and min(ahead, stop - t) > 1:
+                scored, base, drift = (
+                    chunk_end(sets.starts, t, min(t + ahead, stop)),
+                    sets.starts[t] - LANES,
+                    0.0,
+                )
+                means, widths = work.means[LANES:], work.scores[LANES:]
+                score_arms(
+                    estimate, sets.features, sets.starts[t], sets.starts[scored], means, widths, work.width
+                )
+            if t >= scored or not _settle_by_bounds(sets, plays, t, base, drift, work):
+                choose_round(estimate, sets, plays, t, work)
         if learn:
             column = at + t - first
             append_played(sets, plays, t, samples, column)
@@ -108,6 +145,7 @@ def run_live(
             growth = add_sample(
                 estimate.theta, sets.features, lane, weight, estimate.root, work.width.z, watch.work
             )
+            drift += growth * (1.0 + drift)
             watch.allowance[0] -= math.log1p(growth)
             if watch.allowance[0] <= 0.0:
                 return t + 1

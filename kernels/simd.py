@@ -19,10 +19,10 @@ LANES = 16
 Pack: TypeAlias = Any
 Mask: TypeAlias = Any
 
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INT32 = ir.IntType(32)
 _INT64 = ir.IntType(64)
-_WORDS = ir.VectorType(_INT64, LANES)
+WORDS = ir.VectorType(_INT64, LANES)
 
 
 class _LanesType(types.Type):
@@ -34,10 +34,10 @@ class _LanesType(types.Type):
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        super().__init__(manager, lanes, _DOUBLES if lanes == _PACK else ir.VectorType(ir.IntType(1), LANES))
+        super().__init__(manager, lanes, DOUBLES if lanes == PACK else ir.VectorType(ir.IntType(1), LANES))
 
 
-_PACK = _LanesType("float64")
+PACK = _LanesType("float64")
 _MASK = _LanesType("bool")
 
 
@@ -53,7 +53,7 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
         for value, kind in zip(args, signature.args, strict=True):
             if not isinstance(kind, _LanesType):
                 number = context.cast(builder, value, kind, types.float64)
-                value = builder.insert_element(_DOUBLES(ir.Undefined), number, _INT32(0))
+                value = builder.insert_element(DOUBLES(ir.Undefined), number, _INT32(0))
                 value = _shuffle(builder, value, [0] * LANES)
             operands.append(value)
         return emit(builder, *operands)
@@ -73,16 +73,16 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 for _name, _emit in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")]:
     for _operation in (_name, f"i{_name}"):
-        _define_operator(getattr(operator, _operation), _PACK, _PACK, getattr(ir.IRBuilder, _emit))
+        _define_operator(getattr(operator, _operation), PACK, PACK, getattr(ir.IRBuilder, _emit))
 for _name, _symbol in [("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="), ("eq", "==")]:
-    _define_operator(getattr(operator, _name), _PACK, _MASK, _comparison(_symbol))
+    _define_operator(getattr(operator, _name), PACK, _MASK, _comparison(_symbol))
 for _operation in ("and_", "iand"):
     _define_operator(getattr(operator, _operation), _MASK, _MASK, ir.IRBuilder.and_)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *operands: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(operands))
+        kind = ir.FunctionType(DOUBLES, [DOUBLES] * len(operands))
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
         return builder.call(function, operands)
 
@@ -125,25 +125,9 @@ def load(typing: Any, array: Any, *index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _address(context, builder, array, args[0], args[1], _INT64(LANES - 1))
-        return builder.load(builder.bitcast(pointer, _DOUBLES.as_pointer()), align=8)
+        return builder.load(builder.bitcast(pointer, DOUBLES.as_pointer()), align=8)
 
-    return _PACK(array, _indices(index)), generate
-
-
-@intrinsic
-def load_column(typing: Any, matrix: Any, *index: Any) -> Any:
-    """Read matrix[row : row + 16, column]."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        row, column = cgutils.unpack_tuple(builder, args[1])
-        value = _DOUBLES(ir.Undefined)
-        for lane in range(LANES):
-            cell = cgutils.pack_array(builder, [builder.add(row, _INT64(lane)), column])
-            pointer = _address(context, builder, matrix, args[0], cell, _INT64(0))
-            value = builder.insert_element(value, builder.load(pointer), _INT32(lane))
-        return value
-
-    return _PACK(matrix, _indices(index)), generate
+    return PACK(array, _indices(index)), generate
 
 
 @intrinsic
@@ -158,40 +142,40 @@ def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
         builder.store(lanes, builder.bitcast(pointer, lanes.type.as_pointer()), align=4)
         return context.get_dummy_value()
 
-    return types.none(_PACK, array, _indices(index)), generate
+    return types.none(PACK, array, _indices(index)), generate
 
 
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """The same number in every lane."""
-    return _PACK(number), _lowering(lambda builder, value: value)
+    return PACK(number), _lowering(lambda builder, value: value)
 
 
 @intrinsic
 def fma(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """left * right + addend, in one instruction where the CPU has it."""
-    return _PACK(left, right, addend), _lowering(_llvm("fmuladd"))
+    return PACK(left, right, addend), _lowering(_llvm("fmuladd"))
 
 
 @intrinsic
 def sqrt(typing: Any, value: Any) -> Any:
-    return _PACK(value), _lowering(_llvm("sqrt"))
+    return PACK(value), _lowering(_llvm("sqrt"))
 
 
 @intrinsic
 def maximum(typing: Any, left: Any, right: Any) -> Any:
-    return _PACK(left, right), _lowering(_larger)
+    return PACK(left, right), _lowering(_larger)
 
 
 @intrinsic
 def where(typing: Any, mask: Any, if_set: Any, otherwise: Any) -> Any:
-    return _PACK(mask, if_set, otherwise), _lowering(ir.IRBuilder.select)
+    return PACK(mask, if_set, otherwise), _lowering(ir.IRBuilder.select)
 
 
 @intrinsic
 def first_lanes(typing: Any, count: Any) -> Any:
     """A mask of the lanes before `count`."""
-    numbers = _DOUBLES([float(lane) for lane in range(LANES)])
+    numbers = DOUBLES([float(lane) for lane in range(LANES)])
     return _MASK(count), _lowering(lambda builder, limit: builder.fcmp_ordered("<", numbers, limit))
 
 
@@ -227,10 +211,10 @@ def lane_max(typing: Any, value: Any) -> Any:
 
 def _on_words(*steps: tuple[str, int]) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
-        words = builder.bitcast(value, _WORDS)
+        words = builder.bitcast(value, WORDS)
         for instruction, constant in steps:
-            words = getattr(builder, instruction)(words, _WORDS([constant] * LANES))
-        return builder.bitcast(words, _DOUBLES)
+            words = getattr(builder, instruction)(words, WORDS([constant] * LANES))
+        return builder.bitcast(words, DOUBLES)
 
     return _lowering(emit)
 
@@ -238,10 +222,10 @@ def _on_words(*steps: tuple[str, int]) -> Callable[..., Any]:
 @intrinsic
 def low_bits_as_exponent(typing: Any, value: Any) -> Any:
     """2^(n - 1023), for a value whose lowest 12 bits hold n."""
-    return _PACK(value), _on_words(("shl", 52))
+    return PACK(value), _on_words(("shl", 52))
 
 
 @intrinsic
 def exponent_as_low_bits(typing: Any, value: Any) -> Any:
     """2^52 + 1023 + floor(log2(value)), for a positive value."""
-    return _PACK(value), _on_words(("lshr", 52), ("or_", 0x433 << 52))
+    return PACK(value), _on_words(("lshr", 52), ("or_", 0x433 << 52))

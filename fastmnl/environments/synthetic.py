@@ -6,8 +6,8 @@ import numpy as np
 
 from .. import _checks, _limits
 from .._streams import Purpose, Stream, derive
-from ..kernels.arms import unit_arms
-from ..kernels.layout import Floats, padded
+from ..kernels.layout import Floats
+from ..kernels.pcg import arm_jumps, draw_unit_arms, signed_halves
 from ..problem import Problem
 from .base import Environment, Instance
 
@@ -43,7 +43,7 @@ class UnitArmsInstance(Instance):
     ) -> None:
         super().__init__(problem, theta, n_arms, outcomes)
         self._arms, self._fixed = arms, False
-        self._rows = np.zeros((padded(self._block_rounds * n_arms), problem.dim))
+        self._jumps = arm_jumps(arms.state(0)[1], problem.dim)
         if fixed:
             self._fill_arms(0, 1)
             features = self._sets.features
@@ -52,8 +52,8 @@ class UnitArmsInstance(Instance):
 
     def _fill_arms(self, start: int, count: int) -> None:
         if not self._fixed:
-            self._arms.fill(start * self.n_arms * self.problem.dim, self._rows[: count * self.n_arms])
-            unit_arms(self._rows, count * self.n_arms, self._sets.features, 0)
+            state, _ = self._arms.state(start * self.n_arms * self.problem.dim)
+            draw_unit_arms(*signed_halves(state), self._jumps, count * self.n_arms, self._sets.features)
 
 
 @dataclass(frozen=True)

@@ -180,5 +180,5 @@ def _header_start(text: str, outcome: str) -> int:
 
 def _words(line: str) -> str:
     """The pieces of text between a line's punctuation, as |one|two|."""
-    pieces = map(folded, re.split("[,;|\t\"]", line))
+    pieces = map(folded, re.split('[,;|\t"]', line))
     return f"|{'|'.join(filter(None, pieces))}|"

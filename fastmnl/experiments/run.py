@@ -40,7 +40,8 @@ def run_memory(policy: Any, env: Environment, horizon: int, record: str = "summa
 def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> tuple[int, str, int]:
     """Check the arguments that all ways to run share, and return the last three in their plain types."""
     if not isinstance(env, Environment):
-        raise TypeError(f"env must be a fastmnl environment such as SyntheticEnv(), not {env!r}")
+        found = f"the class {env.__name__}" if isinstance(env, type) else type(env).__name__
+        raise TypeError(f"env must be a fastmnl environment such as SyntheticEnv(), not {found}")
     horizon, delay = _checks.whole("horizon", horizon), _checks.whole("delay", delay, 0)
     record = _checks.one_of("summary", "all")("record", record)
     env.instance()._check_horizon(horizon)

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from .. import _checks, _limits
 from .._archive import Archive, PathLike, State, atomic_write, read_archive, write_archive
 from .._settings import Settings
 from .._streams import Purpose, Stream, derive
+from ..errors import FormatError
 from ..kernels.layout import ArmSets, Floats, Integers, Outcomes, Plays, equal_sets, lane_vector
 from ..problem import Problem, arm_rows, load_checked_arms
 from .registry import policy_from_description
@@ -31,7 +33,10 @@ class Policy(Settings, ABC):
     def start(self, problem: Problem, horizon: int | None = None, seed: int = 0) -> "Learner":
         """A fresh learner. `horizon` may be left out where no constant needs it."""
         if not isinstance(problem, Problem):
-            raise TypeError(f"problem must be a fastmnl.Problem, not {type(problem).__name__}")
+            raise TypeError(
+                f"problem must be a fastmnl.Problem, not {type(problem).__name__}; "
+                "an environment's is env.instance(seed).problem"
+            )
         horizon = None if horizon is None else _checks.whole("horizon", horizon)
         _limits.check_memory(
             self._memory(problem, horizon or 0, 1),
@@ -89,6 +94,9 @@ class Learner(ABC):
         self._played = equal_sets(problem.dim, 1, 1)
         self._most_arms = 0
 
+    def __repr__(self) -> str:
+        return f"<{self.policy.name} learner: {self.n_samples} samples, {self.n_updates} updates>"
+
     @property
     def theta(self) -> Floats:
         """The estimate that the policy acts on, (K, d)."""
@@ -139,6 +147,10 @@ class Learner(ABC):
         problem = self.problem
         if rows.size == 0 and outcomes.size == 0:
             return
+        if rows.ndim == 0:
+            raise ValueError(
+                f"update takes the arm's features, arms[i], of shape ({problem.dim},); not its index"
+            )
         if outcomes.ndim > 1 or rows.shape != (*outcomes.shape, problem.dim):
             raise ValueError(
                 f"update takes an arm of shape ({problem.dim},), the problem's dim, with one outcome, or "
@@ -243,10 +255,15 @@ class Learner(ABC):
 
 def _read(file: IO[bytes], source: str) -> Learner:
     archive = read_archive(file, source, "learner")
-    with archive.reading_header() as header:
-        policy = policy_from_description(header["policy"])
-        learner: Learner = policy.start(Problem(**header["problem"]), header["horizon"], header["seed"])
-    learner._restore(archive)
+    try:
+        with archive.reading_header() as header:
+            policy = policy_from_description(header["policy"])
+            learner: Learner = policy.start(Problem(**header["problem"]), header["horizon"], header["seed"])
+        learner._restore(archive)
+    except FormatError:
+        raise
+    except ValueError as error:
+        raise FormatError(f"{source} cannot be loaded: {error}") from error
     return learner
 
 
@@ -257,5 +274,5 @@ def _unpickle(data: bytes) -> Learner:
 
 def load(path: PathLike) -> Learner:
     """Read a learner that `learner.save` wrote. It goes on exactly as the saved one would."""
-    with open(path, "rb") as file:
+    with Path(path).open("rb") as file:
         return _read(file, str(path))

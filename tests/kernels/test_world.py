@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmnl.environments.base import allocate_truth
-from fastmnl.kernels.arms import append_all_played, load_arms, unit_arms
-from fastmnl.kernels.layout import lane_matrix, pack_rows, padded
+from fastmnl.kernels.arms import append_all_played, load_arms
+from fastmnl.kernels.layout import lane_matrix, pack_rows
+from fastmnl.kernels.pcg import arm_jumps, draw_unit_arms, signed_halves
 from fastmnl.kernels.world import Tally, add_to_tally, reveal
 
 from ..oracles import model
@@ -41,13 +42,12 @@ def test_load_arms_keeps_the_lanes_finite(value):
     assert np.isfinite(features).all()
 
 
-@given(rngs, lane_counts, lane_counts, st.integers(0, 20))
-def test_unit_arms(rng, count, dim, first):
-    uniforms, features = rng.random((padded(count), dim)), lane_matrix(dim, first + count)
-    unit_arms(uniforms, count, features, first)
-    arms = 2 * uniforms[:count] - 1
-    assert_allclose(features[:, first : first + count].T, arms / np.linalg.norm(arms, axis=1)[:, None], 1e-14)
-    assert not features[:, :first].any()
+@given(rngs, lane_counts, lane_counts)
+def test_unit_arms_are_those_of_numpys_generator(rng, count, dim):
+    numbers, features = rng.bit_generator.state["state"], lane_matrix(dim, count)
+    draw_unit_arms(*signed_halves(numbers["state"]), arm_jumps(numbers["inc"], dim), count, features)
+    arms = 2 * rng.random((count, dim)) - 1
+    assert_allclose(features[:, :count].T, arms / np.linalg.norm(arms, axis=1)[:, None], 1e-14)
 
 
 def test_played_arms_are_stored_with_their_own_outcomes():
