@@ -2,7 +2,6 @@
 
 import json
 import os
-import tokenize
 import uuid
 import zipfile
 import zlib
@@ -24,8 +23,8 @@ FORMAT_VERSIONS = {"learner": 1, "result": 1, "checkpoint": 1, "index": 1}
 
 # All that zipfile and NumPy were seen to raise on files with changed or missing bytes.
 _UNREADABLE = (
-    zipfile.BadZipFile, zlib.error, tokenize.TokenError,
-    EOFError, KeyError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
+    zipfile.BadZipFile, zlib.error,
+    EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError,
 )  # fmt: skip
 
 
@@ -144,6 +143,9 @@ def read_archive(file: IO[bytes], source: str, kind: str) -> Archive:
     """Read an archive of this kind. `source` names it in messages."""
     try:
         with np.lib.npyio.NpzFile(file) as stored:
+            # NumPy stops reading where an entry's own header says, which may be before its checksum.
+            if stored.zip is None or stored.zip.testzip():
+                raise zipfile.BadZipFile
             entries = dict(stored)
         header = json.loads(str(entries.pop("header")))
     except _UNREADABLE as error:

@@ -21,6 +21,7 @@ _DASHES = ["-", "--", "-.", ":"]
 # Beyond these a figure can be neither read nor rendered.
 _MOST_ROWS, _MOST_NAMES = 50, 200
 _LEGEND_CHARACTERS = 105
+_WIDEST_LINEAR_RATIO = 30
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -98,6 +99,10 @@ def _draw_row(
     for name, results in curves.items():
         lines[name] = draw_band(regret_axes, results, regret_curve, styles[name])
         draw_band(updates_axes, results, updates_curve, styles[name])
+    # Beside uniform play, a linear axis would press all good policies into one line.
+    regrets = [line.get_ydata()[-1] for line in lines.values()]
+    if max(regrets) > _WIDEST_LINEAR_RATIO * max(min(regrets), 10):
+        regret_axes.set_yscale("symlog", linthresh=10, linscale=0.4)
     if max(results[0].n_updates for results in curves.values()) > 1000:
         updates_axes.set_yscale("symlog", linthresh=1)
     for axes, quantity in [(regret_axes, "Cumulative regret"), (updates_axes, "Policy updates")]:

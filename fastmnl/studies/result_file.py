@@ -11,7 +11,7 @@ from ..experiments.log import Log
 from ..experiments.result import Batch, Result
 
 _CURVES = ("regret", "uniform_regret", "reward")
-_LOG_FIELDS = [field.name for field in dataclasses.fields(Log) if field.init]
+_LOG_FIELDS = [field.name for field in dataclasses.fields(Log)]
 
 
 def result_arrays(result: Result) -> State:
@@ -70,5 +70,7 @@ def _batches(archive: Archive) -> tuple[Batch, ...]:
 
 
 def _log(archive: Archive) -> Log:
-    archive.numbers("chosen")
-    return Log(**{name: _optional(archive, name) for name in _LOG_FIELDS})
+    try:
+        return Log(**{name: _optional(archive, name) for name in _LOG_FIELDS})
+    except (ValueError, TypeError) as error:
+        raise archive.damaged(f"* ({error})") from error

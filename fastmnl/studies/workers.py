@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from .. import _checks
+from .._extras import needs_extra
 
 logger = logging.getLogger("fastmnl.studies")
 
@@ -55,10 +56,8 @@ def open_workers(count: int, executor: Executor | None, scheduler: str | None) -
 
 @contextmanager
 def _dask_workers(most: int, address: str) -> Iterator[Workers]:
-    try:
+    with needs_extra("dask"):
         from distributed import Client
-    except ImportError as error:
-        raise ImportError('a scheduler needs Dask: pip install ".[dask]" in the fastmnl folder') from error
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:

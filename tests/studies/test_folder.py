@@ -12,7 +12,6 @@ from matplotlib import pyplot
 import fastmnl as fm
 from fastmnl._archive import read_archive
 from fastmnl.cli.main import main
-from fastmnl.studies.folder import save_results
 from fastmnl.studies.result_file import read_result, write_result
 
 from .support import assert_same_result, assert_same_results
@@ -36,7 +35,7 @@ class Fixed:
 def test_results_are_stored_whole(options, tmp_path):
     policies = {"rs": fm.RSMNL(), "own": Fixed(1), "batched": fm.BMNLCB()}
     results = fm.compare(policies, ENV, 200, [3, 2**100], **options)
-    save_results(results, tmp_path / "new" / "folder")
+    fm.save_results(results, tmp_path / "new" / "folder")
     loaded = fm.load_results(tmp_path / "new" / "folder")
     assert_same_results(loaded, results)
     pd.testing.assert_frame_equal(loaded.summary(), results.summary())
@@ -44,7 +43,7 @@ def test_results_are_stored_whole(options, tmp_path):
 
 def test_a_log_a_delay_and_a_users_code_are_never_overwritten(tmp_path):
     for options in {"record": "all"}, {}, {"delay": 3}:
-        save_results(fm.compare({"rs": fm.RSMNL()}, ENV, 50, 1, **options), tmp_path / "a")
+        fm.save_results(fm.compare({"rs": fm.RSMNL()}, ENV, 50, 1, **options), tmp_path / "a")
     assert list(fm.load_results(tmp_path / "a")) == [
         "rs [delay=0, record=all]",
         "rs [delay=0, record=summary]",
@@ -52,7 +51,7 @@ def test_a_log_a_delay_and_a_users_code_are_never_overwritten(tmp_path):
     ]
     versions = [fm.compare({"own": Fixed(arm)}, ENV, 50, 1) for arm in (0, 1, 1)]
     for results in versions:
-        save_results(results, tmp_path / "b")
+        fm.save_results(results, tmp_path / "b")
     assert_same_results(
         fm.load_results(tmp_path / "b"), {"own": versions[0]["own"], "own #2": versions[1]["own"]}
     )
@@ -62,13 +61,13 @@ def test_loaded_results_keep_their_names_when_saved_again(tmp_path):
     study = {"policies": {"rs-mnl": {"radius": [1, 2]}}, "horizon": [10, 20], "seeds": 1}
     results = fm.sweep(study, tmp_path / "a")
     for folder in "ab":
-        save_results(fm.load_results(tmp_path / "a"), tmp_path / folder)
+        fm.save_results(fm.load_results(tmp_path / "a"), tmp_path / folder)
         assert_same_results(fm.load_results(tmp_path / folder), results)
 
 
 def test_typed_names_stay_plain_text(tmp_path):
     results = fm.compare(dict.fromkeys(ODD_NAMES, fm.Uniform()), ENV, 10, 1)
-    save_results(results, tmp_path / "out")
+    fm.save_results(results, tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert list(fm.load_results(tmp_path / "out")) == ODD_NAMES
     cells = pd.read_csv(tmp_path / "out/summary.csv")["name"].tolist()
@@ -79,7 +78,7 @@ def test_typed_names_stay_plain_text(tmp_path):
 
 def test_pandas_and_numpy_read_the_folder_alone(tmp_path):
     results = fm.compare({"rs": fm.RSMNL(radius=0.5)}, ENV, 100, 2)
-    save_results(results, tmp_path)
+    fm.save_results(results, tmp_path)
     table = pd.read_csv(tmp_path / "summary.csv")
     assert table["total_regret"].tolist() == pytest.approx([run.total_regret for run in results["rs"]])
     assert table["policy.radius"].tolist() == [0.5, 0.5]
@@ -90,7 +89,7 @@ def test_pandas_and_numpy_read_the_folder_alone(tmp_path):
 
 
 def test_missing_and_foreign_runs_are_mentioned(tmp_path, caplog):
-    save_results(fm.compare({"uniform": fm.Uniform()}, ENV, 10, 2), tmp_path)
+    fm.save_results(fm.compare({"uniform": fm.Uniform()}, ENV, 10, 2), tmp_path)
     next((tmp_path / "runs").glob("*seed0.npz")).rename(tmp_path / "runs/mine.npz")
     assert [result.seed for result in fm.load_results(tmp_path)["uniform"]] == [1]
     assert "1 unfinished" in caplog.text and "mine.npz" in caplog.text
@@ -99,13 +98,13 @@ def test_missing_and_foreign_runs_are_mentioned(tmp_path, caplog):
 def test_what_is_no_result_or_no_folder_is_refused(tmp_path):
     result = fm.simulate(fm.Uniform(), ENV, 10)
     with pytest.raises(TypeError, match="lists of results"):
-        save_results({"a": result}, tmp_path)
+        fm.save_results({"a": result}, tmp_path)
     with pytest.raises(ValueError, match="same settings and seed"):
-        save_results({"a": [result, result]}, tmp_path)
+        fm.save_results({"a": [result, result]}, tmp_path)
     with pytest.raises(FileNotFoundError, match="not a results folder"):
         fm.load_results(tmp_path)
     with pytest.raises(TypeError, match="cannot store theta"):
-        save_results({"a": [dataclasses.replace(result, theta=np.array([{}]))]}, tmp_path)
+        fm.save_results({"a": [dataclasses.replace(result, theta=np.array([{}]))]}, tmp_path)
     with pytest.raises(NotADirectoryError, match="is a file"):
         fm.load_results(tmp_path / "index.json")
 
@@ -149,7 +148,7 @@ def test_the_figure_has_a_row_for_each_condition(tmp_path):
 
 
 def test_the_plot_command_draws_a_folder(tmp_path, capsys):
-    save_results(fm.compare({"uniform": fm.Uniform()}, ENV, 1, 1), tmp_path)
+    fm.save_results(fm.compare({"uniform": fm.Uniform()}, ENV, 1, 1), tmp_path)
     assert main(["plot", str(tmp_path)]) == 0
     assert (tmp_path / "regret.png").read_bytes().startswith(b"\x89PNG")
     assert main(["plot", str(tmp_path), "--only", "uni", "--out", str(tmp_path / "a.pdf")]) == 0

@@ -137,6 +137,7 @@ class OwnPolicy(fm.RSMNL):
         ({"policies": {"own": OwnPolicy()}}, "save_results"),
         ({"policies": {"own": fm.RSMNL}}, r"such as RSMNL\(\)"),
         ({"env": object()}, "save_results"),
+        ({"env": fm.CallableEnv(lambda *_: [[1.0]], [[1]], [1])}, "save_results"),
         ({"env": fm.ArrayEnv(np.zeros((5, 2, 1)), [[1]], [1])}, "beyond this environment's 5 rounds"),
         ({"policies": {"rs": fm.RSMNL("paper")}, "horizon": 1e12}, r"needs about [\d,.]+ GB"),
         ({"env": {"dim": 1300, "n_arms": 10_000}, "seeds": 4096}, r"4096 run\(s\) at once, needs about"),

@@ -11,7 +11,7 @@ import pytest
 import fastmnl as fm
 from fastmnl.cli.main import main
 from fastmnl.policies.registry import POLICIES, policy_class
-from fastmnl.studies.folder import Folder, save_results
+from fastmnl.studies.folder import Folder
 
 from .support import ROOT, Inline, assert_same_result, assert_same_results, contents, rewrite
 
@@ -247,7 +247,7 @@ def test_a_second_sweep_is_refused_while_saving_and_loading_go_on(tmp_path, expe
     with Folder(tmp_path).sweeping():
         with pytest.raises(OSError, match="another sweep is running"):
             fm.sweep(STUDY, tmp_path)
-        save_results(expected, tmp_path)
+        fm.save_results(expected, tmp_path)
         assert_same_results(fm.load_results(tmp_path), expected)
     assert_same_results(fm.sweep(STUDY, tmp_path, executor=Inline(limit=0)), expected)
 

@@ -1,0 +1,72 @@
+"""Files that earlier code wrote open whole, and go on as they did then. CPUs differ in the last bits."""
+
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+import fastmnl as fm
+from fastmnl.policies.registry import POLICIES
+
+from ..data.write_formats import CURRENT, DATA, STUDY, play, totals
+from .support import Inline, rewrite
+
+
+def assert_close(found, path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert list(found) == list(expected)
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-5, atol=1e-7, err_msg=name)
+
+
+def assert_nothing_lost(old, new):
+    with np.load(old) as stored, np.load(new) as again:
+        for name in set(stored) - {"header"}:
+            np.testing.assert_allclose(again[name], stored[name], rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+def test_every_policy_has_a_stored_learner():
+    assert {path.stem for path in CURRENT.glob("learners/*.npz")} == set(POLICIES)
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("format-*/learners/*.npz")), ids=lambda path: path.stem)
+def test_a_stored_learner_goes_on(path, tmp_path):
+    learner = fm.load(path)
+    learner.save(tmp_path / "again.npz")
+    assert_nothing_lost(path, tmp_path / "again.npz")
+    pickled = pickle.loads(pickle.dumps(learner))
+    found = play(learner, 37, 100)
+    assert_close(found, path)
+    assert play(pickled, 37, 100) == found
+
+
+@pytest.mark.parametrize("stored", sorted(DATA.glob("format-*/results")), ids=lambda path: path.parent.name)
+def test_a_stored_folder_goes_on_from_its_checkpoint(stored, tmp_path):
+    folder, executor = shutil.copytree(stored, tmp_path / "results"), Inline()
+    fm.sweep(STUDY, folder, executor=executor, checkpoint_seconds=1e3)
+    assert [(task.seed, task.checkpoint is not None) for task in executor.tasks] == [(1, True)]
+    results = fm.load_results(folder)
+    assert_close(totals(results), stored)
+    fm.save_results(results, folder)
+    for path in stored.glob("runs/*.npz"):
+        assert_nothing_lost(path, folder / "runs" / path.name)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-30]), "truncated"),
+        (lambda path: path.write_bytes(pickle.dumps({})), "not a fastmnl learner file"),
+        (lambda path: rewrite(path, {"format": "fastmnl-result"}), "is a fastmnl-result file"),
+        (lambda path: rewrite(path, {"format_version": 99}), "format version 99.*upgrade"),
+        (lambda path: rewrite(path, {"policy": None}), "damaged: header"),
+        (lambda path: rewrite(path, theta=np.zeros((9, 9))), "damaged: theta"),
+    ],
+)
+def test_a_bad_learner_file_is_named(damage, message, tmp_path):
+    path = shutil.copyfile(CURRENT / "learners/rs-mnl.npz", tmp_path / "mine.npz")
+    damage(path)
+    with pytest.raises(fm.FormatError, match=rf"mine\.npz .*{message}"):
+        fm.load(path)
