@@ -84,10 +84,16 @@ def _trace(matrix: Floats) -> float:
     return total
 
 
+@inline
+def _steepness(point: Point) -> float:
+    return math.sqrt(dot(point.gradient, point.gradient, len(point.gradient)))
+
+
 @helper
 def factor_hessian(point: Point, ridge: float, bound: float, work: ModelWork) -> float:
     """Factor the Hessian plus a ridge, raised so that a singular Hessian passes. Return the ridge used."""
-    ridge += 1e-10 * _trace(point.hessian) + 1e-12 / (bound * bound)
+    # Where the loss is all but linear, the gradient's share keeps the two parts of a step from cancelling.
+    ridge += 1e-4 * _steepness(point) / bound + 1e-10 * _trace(point.hessian) + 1e-12 / (bound * bound)
     copy_matrix(point.hessian, work.matrix)
     for i in range(len(point.theta)):
         work.matrix[i, i] += ridge
@@ -142,8 +148,7 @@ def model_step(point: Point, level: float, bound: float, roughness: float, work:
     dim = len(point.theta)
     if _pole_fits(point, level, bound, work) or _merged_step(point, level, bound, 0.0, work) >= 0.0:
         return
-    multiplier = math.sqrt(dot(point.gradient, point.gradient, dim)) / bound
-    multiplier += 1e-3 * _trace(point.hessian) + 1e-12 / (bound * bound)
+    multiplier = _steepness(point) / bound + 1e-3 * _trace(point.hessian) + 1e-12 / (bound * bound)
     slack = _merged_step(point, level, bound, multiplier, work)
     bracket = Bracket(0.0, slack, multiplier, slack)
     for _ in range(_MOST_STEPS):
