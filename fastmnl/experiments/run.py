@@ -12,7 +12,8 @@ from .._archive import Archive, State, nested
 from ..environments.base import Block, Environment
 from ..kernels.layout import lane_vector
 from ..policies.base import NOT_WANTED, Learner, Policy
-from .feed import blocks_ahead, blocks_in_turn
+from ..policies.forecast import Forecast, Forecaster, play_forecast
+from .feed import Fed, Slot, blocks_ahead, blocks_in_turn
 from .players import describe_policy, player_for, start_learner
 from .recorder import Curves, LogRecorder, recorded_rounds
 from .result import Batch, Result
@@ -82,8 +83,8 @@ class Run:
         """Play to the horizon. After each block, yield its number of rounds; the state is whole then."""
         with closing(self._blocks(n_jobs)) as blocks:
             began = time.perf_counter()
-            for block in blocks:
-                self._step(block)
+            for block, forecast in blocks:
+                self._step(block, forecast)
                 seconds = time.perf_counter() - began
                 self._seconds += seconds
                 # No built-in learner's result depends on where blocks end. A user's might.
@@ -93,7 +94,7 @@ class Run:
                 yield block.count
                 began = time.perf_counter()
 
-    def _blocks(self, n_jobs: int) -> Generator[Block, None, None]:
+    def _blocks(self, n_jobs: int) -> Generator[Fed, None, None]:
         def size() -> int:
             return min(self._block_rounds, self._instance._block_rounds)
 
@@ -101,13 +102,23 @@ class Run:
             return blocks_in_turn(self._instance, self.done, self.horizon, size)
         # One learner cannot keep up with more helpers than these.
         helpers = min(n_jobs - 1, 3)
-        instances = [self._env.instance(self.seed) for _ in range(helpers + 4)]
-        return blocks_ahead(instances, helpers, self.done, self.horizon, size)
+        return blocks_ahead(
+            [self._slot() for _ in range(helpers + 4)], helpers, self.done, self.horizon, size
+        )
 
-    def _step(self, block: Block) -> None:
+    def _slot(self) -> Slot:
+        instance = self._env.instance(self.seed)
+        if not isinstance(self._policy, Policy) or self._delay or self._log:
+            return Slot(instance, None)
+        return Slot(instance, Forecaster(self._learner, instance.n_arms, instance._block_rounds))
+
+    def _step(self, block: Block, forecast: Forecast | None) -> None:
         chosen = self._chosen[: block.count]
         probabilities = lane_vector(block.sets.starts[block.count]) if self._log else NOT_WANTED
-        self._play(block, chosen, probabilities)
+        if forecast:
+            play_forecast(self._learner, forecast, block.sets, block.most_arms, block.truth.outcomes, chosen)
+        else:
+            self._play(block, chosen, probabilities)
         self._instance._observe(block, chosen)
         if self._log:
             self._log.add(self.done, block, chosen, probabilities)

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from .. import _checks
+from .._interrupts import reliable_interrupts
 
 
 def progress_bar(total_rounds: int, progress: bool | None, initial: int = 0) -> Any:
@@ -61,7 +62,8 @@ class _Computations:
                 event.register("numba:compile", self._notice)
             self._count += 1
         try:
-            yield
+            with reliable_interrupts():
+                yield
         finally:
             with self._lock:
                 self._count -= 1

@@ -109,7 +109,7 @@ class Learner(ABC):
 
     @property
     def n_updates(self) -> int:
-        return len(self.update_rounds)
+        return self._n_samples if self._updates_every_round else len(self._update_rounds)
 
     @property
     def n_samples(self) -> int:
@@ -180,6 +180,17 @@ class Learner(ABC):
         """Choose one round and change no state."""
         self._run(sets, plays, 0, 1, True, False)
 
+    def _stays_fixed(self, n_samples: int) -> bool:
+        """Whether the policy is likely to last until that many samples. If ever so, see `_choose_fixed`."""
+        return False
+
+    def _choose_fixed(self, sets: ArmSets, plays: Plays, count: int) -> int:
+        """Choose rounds with the scratch space of `_resize` alone. Return what `_adopt` needs of them."""
+        raise NotImplementedError
+
+    def _adopt(self, sets: ArmSets, count: int, survivors: int) -> None:  # noqa: B027
+        """Take note of rounds that a twin has chosen."""
+
     def _resize(self, most_arms: int) -> None:  # noqa: B027
         """Allocate scratch space for rounds of up to `most_arms` arms."""
 
@@ -200,8 +211,13 @@ class Learner(ABC):
         self._offered.starts[1] = len(rows)
         return self._offered
 
-    def _play(self, sets: ArmSets, plays: Plays, count: int, choose: bool, learn: bool) -> None:
-        first = 0
+    def _unit_sets(self, sets: ArmSets) -> ArmSets:
+        bound = self.problem.arm_bound
+        return sets if bound == 1.0 else ArmSets(sets.features / bound, sets.starts)
+
+    def _play(
+        self, sets: ArmSets, plays: Plays, count: int, choose: bool, learn: bool, first: int = 0
+    ) -> None:
         while first < count:
             stop = self._run(sets, plays, first, count, choose, learn)
             if choose:
@@ -211,17 +227,22 @@ class Learner(ABC):
             first = stop
 
     def _play_block(
-        self, sets: ArmSets, most_arms: int, outcomes: Outcomes, chosen: Integers, probabilities: Floats
+        self,
+        sets: ArmSets,
+        most_arms: int,
+        outcomes: Outcomes,
+        chosen: Integers,
+        probabilities: Floats,
+        first: int = 0,
     ) -> None:
-        """Play one round for each entry of `chosen`, on arms that an environment has checked."""
+        """Play one round for each entry of chosen[first:], on arms that an environment has checked."""
         count = len(chosen)
         self._make_room(most_arms)
         if count > len(self._draws):
             self._draws = np.zeros((count, self._draws.shape[1]))
-        self._stream.fill(self._n_selected * self._draws.shape[1], self._draws[:count])
-        if self.problem.arm_bound != 1.0:
-            sets = ArmSets(sets.features / self.problem.arm_bound, sets.starts)
-        self._play(sets, Plays(self._draws, outcomes, chosen, probabilities), count, True, True)
+        self._stream.fill(self._n_selected * self._draws.shape[1], self._draws[first:count])
+        plays = Plays(self._draws, outcomes, chosen, probabilities)
+        self._play(self._unit_sets(sets), plays, count, True, True, first)
 
     def _note_update(self, n_samples: int) -> None:
         self._update_rounds.append(n_samples)
@@ -240,7 +261,9 @@ class Learner(ABC):
     def _restore(self, archive: Archive) -> None:
         """Take on a stored `_state`, in a learner that has just been started."""
         archive.fill("theta", self._theta)
-        self._n_selected, self._n_samples = archive.count("n_selected"), archive.count("n_samples")
+        self._n_selected, self._n_samples = (
+            archive.count(name, 2**62) for name in ("n_selected", "n_samples")
+        )
         self._update_rounds = archive.array("update_rounds", None, dtype=np.int64).tolist()
 
     def _write(self, file: IO[bytes]) -> None:

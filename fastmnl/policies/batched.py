@@ -78,17 +78,29 @@ class BatchedLearner(ConfidenceLearner):
     def _peek(self, sets: ArmSets, plays: Plays) -> None:
         self._choose(sets, plays, 0, 1)
 
+    def _stays_fixed(self, n_samples: int) -> bool:
+        return n_samples <= self._bounds[self._batch + 1]
+
+    def _choose_fixed(self, sets: ArmSets, plays: Plays, count: int) -> int:
+        return self._choose(sets, plays, 0, count)
+
+    def _adopt(self, sets: ArmSets, count: int, survivors: int) -> None:
+        self._note_choices(sets, 0, count, survivors)
+
+    def _note_choices(self, sets: ArmSets, first: int, stop: int, survivors: int) -> None:
+        if self._batch < len(self._thetas):
+            self._keep_sets(sets, first, stop)
+        self._survivors[self._batch] += survivors
+        self._selections[self._batch] += stop - first
+
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
         batch = self._batch
-        will_end = batch < len(self._thetas)
-        if learn and will_end:
+        learn = learn and batch < len(self._thetas)
+        if learn:
             stop = min(stop, first + self._bounds[batch + 1] - self._n_samples)
         if choose:
-            if will_end:
-                self._keep_sets(sets, first, stop)
-            self._survivors[batch] += self._choose(sets, plays, first, stop)
-            self._selections[batch] += stop - first
-        if learn and will_end:
+            self._note_choices(sets, first, stop, self._choose(sets, plays, first, stop))
+        if learn:
             self._keep_samples(sets, plays, first, stop)
             if self._n_samples + stop - first == self._bounds[batch + 1]:
                 self._end_batch()

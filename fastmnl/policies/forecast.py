@@ -1,0 +1,69 @@
+"""Choosing later rounds on other threads, under a policy that is unlikely to change before they come."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._streams import Purpose, Stream, derive
+from ..kernels.layout import ArmSets, Integers, Outcomes, Plays
+from .base import NOT_WANTED, Learner
+
+_NO_OUTCOMES = np.zeros(0, np.int32)
+
+
+class Forecast(NamedTuple):
+    n_updates: int  # of the policy that made it: after one more update it is void
+    chosen: Integers
+    survivors: int
+
+
+class Forecaster:
+    """Chooses one block at a time for a learner that has played every round from the first.
+
+    Its twin shares the learner's estimate and has scratch space of its own. An update may overwrite that
+    estimate under it, but then the forecast is void anyway.
+    """
+
+    def __init__(self, learner: Learner, most_arms: int, most_rounds: int) -> None:
+        self._learner, self._most_arms = learner, most_arms
+        self._twin, self._n_updates = learner, -1
+        self._stream = Stream(derive(learner.seed, Purpose.POLICY))
+        self._draws = np.zeros((most_rounds, learner._round.draws.size))
+        self._chosen = np.zeros(most_rounds, np.int64)
+
+    def prepare(self, stop: int) -> bool:
+        """On the learner's thread: take on its policy, if that should last until round `stop`."""
+        learner = self._learner
+        if not learner._stays_fixed(stop):
+            return False
+        if self._n_updates != learner.n_updates:
+            self._twin, self._n_updates = object.__new__(type(learner)), learner.n_updates
+            vars(self._twin).update(vars(learner))
+            self._twin._resize(self._most_arms)
+        return True
+
+    def choose(self, sets: ArmSets, start: int, count: int) -> Forecast:
+        """On any thread: the choices of the `count` rounds from round `start`."""
+        self._stream.fill(start * self._draws.shape[1], self._draws[:count])
+        plays = Plays(self._draws, _NO_OUTCOMES, self._chosen[:count], NOT_WANTED)
+        survivors = self._twin._choose_fixed(self._twin._unit_sets(sets), plays, count)
+        return Forecast(self._n_updates, plays.chosen, survivors)
+
+
+def play_forecast(
+    learner: Learner, forecast: Forecast, sets: ArmSets, most_arms: int, outcomes: Outcomes, chosen: Integers
+) -> None:
+    """Play a block as forecast until the policy changes, and choose the rest anew."""
+    first, count = 0, len(chosen)
+    if learner.n_updates == forecast.n_updates:
+        chosen[:], unit_sets = forecast.chosen, learner._unit_sets(sets)
+        plays = learner._round._replace(outcomes=outcomes, chosen=chosen)
+        learner._make_room(most_arms)
+        learner._adopt(unit_sets, count, forecast.survivors)
+        while first < count and learner.n_updates == forecast.n_updates:
+            stop = learner._run(unit_sets, plays, first, count, False, True)
+            learner._n_selected += stop - first
+            learner._n_samples += stop - first
+            first = stop
+    if first < count:
+        learner._play_block(sets, most_arms, outcomes, chosen, NOT_WANTED, first)

@@ -1,0 +1,25 @@
+"""Threads that choose ahead of the learner must not change a run."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import fastmnl as fm
+from fastmnl.experiments import run
+
+LONG_ARMS = 3 * fm.SyntheticEnv().instance(0).rounds(1).arms[0]
+ENVIRONMENTS = [fm.SyntheticEnv(2, 1), fm.ArrayEnv(LONG_ARMS, [[0.01, 0.02, 0.0]], [1.0], arm_bound=3)]
+
+
+@pytest.mark.parametrize("env", ENVIRONMENTS, ids=["fresh", "long arms"])
+@pytest.mark.parametrize(
+    "policy", [fm.RSMNL(), fm.BMNLCB(), fm.BMNLCB("theory", design_sets=9000), fm.Thompson(switch_factor=2)]
+)
+def test_forecasts_are_used_and_change_nothing(policy, env):
+    alone = fm.simulate(policy, env, 700_000)
+    with mock.patch.object(run, "play_forecast", wraps=run.play_forecast) as spy:
+        helped = fm.simulate(policy, env, 700_000, n_jobs=2)
+    assert spy.call_count > 20
+    for field in ("regret", "reward", "theta", "update_rounds", "batches"):
+        np.testing.assert_array_equal(getattr(helped, field), getattr(alone, field))
