@@ -12,4 +12,6 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+# For a longer search: pytest --hypothesis-profile=thorough
+settings.register_profile("thorough", settings.get_profile("fastmnl"), max_examples=500)
 settings.load_profile("fastmnl")

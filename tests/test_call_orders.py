@@ -1,7 +1,6 @@
 """Every learner, over shapes, scales and orders of calls."""
 
 import copy
-import os
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ SHAPES = st.sampled_from([(1, 1), (1, 3), (2, 1), (2, 2), (3, 3), (4, 4), (1, 17
 STEPS = st.lists(
     st.sampled_from(["play", "play", "select", "bulk", "copy", "refuse"]), min_size=8, max_size=30
 )
-EXAMPLES = settings(max_examples=int(os.environ.get("N", 15)))
+EXAMPLES = settings(max_examples=settings().max_examples // 2)
 
 
 def awkward_arms(rng, count, problem):
@@ -28,7 +27,7 @@ def awkward_arms(rng, count, problem):
 
 
 def take_steps(busy, plain, steps, most_arms, rng):
-    """`plain` gets selects and single updates alone; `busy` is also asked, copied, refused and fed in bulk."""
+    """`plain` gets only selects and single updates; `busy` also questions, copies, refusals and bulk."""
     problem = plain.problem
     theta = model.unit_arms(rng, plain.theta.size).reshape(plain.theta.shape) * problem.param_bound
     for step in steps:

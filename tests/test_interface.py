@@ -17,7 +17,8 @@ PUBLIC = """
     AdaOFUECOLog BMNLCB Greedy OFULMLogB OFULogPlus RSGLinCB RSMNL Thompson Uniform
     ArrayEnv CallableEnv PaperEnv SyntheticEnv TableEnv
     Comparison FormatError Log PrecisionError Problem Result
-    compare distributional_design evaluate fit_mnl g_optimal_design load load_results save_results simulate sweep
+    compare distributional_design evaluate fit_mnl g_optimal_design
+    load load_results save_results simulate sweep
 """
 # Each part may import itself and the parts of later lines. The rest of the top folder is "shared".
 LAYERS = [
