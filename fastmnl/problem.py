@@ -126,5 +126,6 @@ def _refuse_arms(problem: Problem, rows: Floats, name_row: Callable[[int], str])
     norms = np.hypot.reduce(np.abs(rows), axis=1)
     raise ValueError(
         f"{name_row(int(norms.argmax()))} has norm {norms.max():.7g}, "
-        f"above arm_bound = {problem.arm_bound:g}; divide all arms by their largest norm, or set arm_bound to it"
+        f"above arm_bound = {problem.arm_bound:g}; divide all arms by their largest norm, "
+        "or set arm_bound to it"
     )
