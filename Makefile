@@ -2,7 +2,8 @@
 #   make test PYTHON=python3.13 TEST_FLAGS="-k table"
 PYTHON ?= python3
 VENV ?= .venv
-TEST_FLAGS ?= -n auto --maxprocesses 4
+# Workers start far apart in the suite, so they compile different kernels and then share them on disk.
+TEST_FLAGS ?= -n auto --maxprocesses 4 --dist worksteal
 BENCH_FLAGS ?=
 
 BIN := $(VENV)/bin

@@ -94,8 +94,13 @@ def file_table(path: str | os.PathLike[str], outcome: str, encoding: str) -> Tab
         raise ValueError(f"{path} cannot be read as a table: {str(error).splitlines()[0]}") from None
 
 
+def _literal(file: Path) -> str:
+    """SQL for exactly this file. Given as a parameter, it would make DuckDB 1 import pandas."""
+    return "'" + glob.escape(str(file.resolve())).replace("'", "''") + "'"
+
+
 def _parquet_table(database: Any, file: Path) -> Table:
-    relation = database.read_parquet(glob.escape(str(file.resolve())), hive_partitioning=False)
+    relation = database.sql(f"from read_parquet({_literal(file)}, hive_partitioning = false)")
     casts = (
         f"#{at}::{'double' if kind.id in _NUMBER_TYPES else 'varchar'} as c{at}"
         for at, kind in enumerate(relation.types, 1)
@@ -135,9 +140,9 @@ def _text_table(database: Any, text: str, outcome: str) -> Table:
         # With no skipped or commented lines, each line is either among the cells or among the rejects.
         # The quote is fixed, or two apostrophes could join the rows between them.
         database.execute(
-            "create table cells as from read_csv(?, header = false, all_varchar = true, skip = 0, "
-            "comment = '', quote = '\"', sample_size = -1, store_rejects = true, hive_partitioning = false)",
-            [str(copy)],
+            f"create table cells as from read_csv({_literal(copy)}, header = false, all_varchar = true, "
+            "skip = 0, comment = '', quote = '\"', sample_size = -1, store_rejects = true, "
+            "hive_partitioning = false)"
         )
     columns = _fetch(database.table("cells"))
     if len(columns) == 1:  # The header has more, so no dialect fitted the rows below it.
