@@ -39,6 +39,8 @@ _BOLD_STEPS = 10
 _MOST_STEPS = 200
 # Covers arms a little over unit length, and the fit's own tolerance.
 _MARGIN = 1.001
+# Arms share their bounds in groups of this many, so that the time grows only in proportion to their number.
+_GROUP = 16 * LANES
 
 
 class LossSet(NamedTuple):
@@ -47,6 +49,12 @@ class LossSet(NamedTuple):
     delta: float
     radius_scale: float
     sign: float  # of the reward: u is that of sign * x
+
+
+class _Goal(NamedTuple):
+    every_arm: bool  # find each u(x), not just the largest
+    whole_set: bool  # there is no other group, so a winner's own value is not needed
+    best_elsewhere: float
 
 
 class SearchWork(NamedTuple):
@@ -59,7 +67,7 @@ class SearchWork(NamedTuple):
 
 
 def search_work(dim: int, most_arms: int) -> SearchWork:
-    lower, upper, lengths = (lane_vector(most_arms) for _ in range(3))
+    lower, upper, lengths = map(lane_vector, (most_arms, _GROUP, _GROUP))
     return SearchWork(lower, upper, lengths, square_matrix(dim), origin(dim), model_work(dim))
 
 
@@ -134,12 +142,12 @@ def _tighten(
 
 
 @helper
-def _floor(n_arms: int, every_arm: bool, work: SearchWork) -> float:
+def _floor(n_arms: int, goal: _Goal, work: SearchWork) -> float:
     """An arm whose upper bound is below this needs no more work. It is infinite once the winner is known."""
-    if every_arm:
+    if goal.every_arm:
         return -math.inf
-    floor = tie_floor(largest_in(work.lower, 0, n_arms))
-    return floor if count_at_least(work.upper, 0, n_arms, floor)[0] > 1 else math.inf
+    floor = tie_floor(max(largest_in(work.lower, 0, n_arms), goal.best_elsewhere))
+    return math.inf if goal.whole_set and count_at_least(work.upper, 0, n_arms, floor)[0] == 1 else floor
 
 
 @inline
@@ -147,24 +155,23 @@ def _is_open(arm: int, floor: float, bound: float, work: SearchWork) -> bool:
     return work.upper[arm] >= floor and work.upper[arm] - work.lower[arm] > _GAP * bound * work.lengths[arm]
 
 
-@kernel
-def search_set(
+@helper
+def _search_group(
     region: LossSet,
     samples: Floats,
     count: int,
     features: Floats,
     start: int,
     stop: int,
-    every_arm: bool,
+    goal: _Goal,
     work: SearchWork,
 ) -> None:
-    """Write lower bounds on u(x) whose largest are those of the best arms. With `every_arm` all are exact."""
     model, bound, dim, n_arms = work.model, region.param_bound, len(features), stop - start
     excess = _allowed_excess(region, count)
     level = region.centre.loss[0] + excess
     _first_bounds(region, excess, features, start, stop, work)
     while True:
-        arm, floor = -1, _floor(n_arms, every_arm, work)
+        arm, floor = -1, _floor(n_arms, goal, work)
         for other in range(n_arms):
             if _is_open(other, floor, bound, work) and (arm < 0 or work.lower[other] > work.lower[arm]):
                 arm = other
@@ -184,12 +191,32 @@ def search_set(
                 if bold or loss <= level:
                     break
                 fraction *= 0.5
-            if fraction * length <= _LAST_STEP * bound or not _is_open(
-                arm, _floor(n_arms, every_arm, work), bound, work
-            ):
+            floor = _floor(n_arms, goal, work)
+            if fraction * length <= _LAST_STEP * bound or not _is_open(arm, floor, bound, work):
                 break
             copy_point(model.trial, work.point)
         work.upper[arm] = work.lower[arm]
+
+
+@kernel
+def search_set(
+    region: LossSet,
+    samples: Floats,
+    count: int,
+    features: Floats,
+    start: int,
+    stop: int,
+    every_arm: bool,
+    work: SearchWork,
+) -> None:
+    """Write lower bounds on u(x) whose largest are those of the best arms. With `every_arm` all are exact."""
+    best = -math.inf
+    for first in range(start, stop, _GROUP):
+        end, goal = min(first + _GROUP, stop), _Goal(every_arm, stop - start <= _GROUP, best)
+        lower = work.lower[first - start :]
+        group = SearchWork(lower, work.upper, work.lengths, work.root, work.point, work.model)
+        _search_group(region, samples, count, features, first, end, goal, group)
+        best = max(best, largest_in(lower, 0, end - first))
 
 
 @kernel

@@ -30,9 +30,11 @@ POLICIES: dict[str, Policy] = {
     "OFUL-MLogB": OFULMLogB(),
     "OFULog+": OFULogPlus(),
     "ada-OFU-ECOLog": AdaOFUECOLog(),
-    "Uniform": Uniform(),
     "RS-GLinCB": RSGLinCB(),
+    "Uniform": Uniform(),
 }
+STYLES = {name: line_style(index) for index, name in enumerate(POLICIES)}
+STYLES["Uniform"] |= {"color": "grey", "linestyle": "-", "linewidth": 1.0}
 _LOGISTIC_ONLY = ("OFULog+", "ada-OFU-ECOLog", "RS-GLinCB")
 _RARELY_UPDATED = ("RS-MNL paper", "RS-MNL practical", "B-MNL-CB practical")
 
@@ -97,11 +99,10 @@ def _draw(
 ) -> Figure:
     figure = Figure(figsize=(max(3.5 * len(comparisons), 9), 4.6), layout="constrained")
     panels = figure.subplots(1, len(comparisons), squeeze=False)[0]
-    styles = {name: line_style(index) for index, name in enumerate(POLICIES)}
     for axes, (horizon, comparison) in zip(panels, comparisons.items(), strict=True):
-        lines = {name: draw_band(axes, comparison[name], curve, styles[name]) for name in names}
+        lines = {name: draw_band(axes, comparison[name], curve, STYLES[name]) for name in names}
         label_axes(axes, "Round", f"{quantity} (mean ± 2 sd)", f"T = {horizon:,}")
         axes.set_ylim(bottom=0)
     figure.suptitle(title)
-    add_legend(figure, lines, 4)
+    add_legend(figure, lines, 4 if len(lines) > 5 else 5)
     return figure
