@@ -1,0 +1,1 @@
+"""The measurements behind every published figure. docs/performance.md gives their method."""

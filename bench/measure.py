@@ -1,0 +1,89 @@
+"""Stopwatches, and the tables that report them."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from tabulate import tabulate
+
+import fastmnl as fm
+
+Answer = TypeVar("Answer")
+
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+SEED = 1
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Shape(NamedTuple):
+    n_outcomes: int
+    dim: int
+    n_arms: int
+
+    def __str__(self) -> str:
+        return str(tuple(self))
+
+    def env(self) -> fm.SyntheticEnv:
+        return fm.SyntheticEnv(**self._asdict())
+
+
+USUAL = Shape(3, 3, 10)
+
+
+def timed(work: Callable[[], Answer]) -> tuple[float, Answer]:
+    began = time.perf_counter()
+    answer = work()
+    return time.perf_counter() - began, answer
+
+
+def best_seconds(*works: Callable[[], Any], repeats: int = 5) -> list[float]:
+    """The least time of each work. They take turns, so that a busy spell of the machine slows them alike."""
+    return np.min([[timed(work)[0] for work in works] for _ in range(repeats)], axis=0).tolist()
+
+
+def drawing(shape: Shape, rounds: int) -> Callable[[], None]:
+    """The yardstick: NumPy draws the N d uniforms of that many rounds, in blocks that fit the cache."""
+    random, numbers = np.random.default_rng(SEED).random, rounds * shape.n_arms * shape.dim
+    block = np.empty(30_000)
+
+    def draw() -> None:
+        for done in range(0, numbers, len(block)):
+            random(out=block[: numbers - done])
+
+    return draw
+
+
+def simulating(policy: Any, shape: Shape, horizon: int, n_jobs: int = 1) -> Callable[[], fm.Result]:
+    """The whole of `simulate`, with its kernels compiled and loaded beforehand."""
+    fm.simulate(policy, Shape(shape.n_outcomes, 2, 3).env(), 300)
+    return lambda: fm.simulate(policy, shape.env(), horizon, SEED, n_jobs=n_jobs, progress=False)
+
+
+def _run_and_weigh(policy: Any, shape: Shape, horizon: int) -> tuple[float, float, fm.Result]:
+    seconds, result = timed(simulating(policy, shape, horizon))
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT / 1e6, result
+
+
+def in_fresh_process(policy: Any, shape: Shape, horizon: int) -> tuple[float, float, fm.Result]:
+    """Seconds, the peak resident megabytes of the whole process, and the result."""
+    # A spawned process would inherit this one's peak.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return pool.submit(_run_and_weigh, policy, shape, horizon).result()
+
+
+def rounded(value: Any) -> str:
+    """Three significant digits, without an exponent."""
+    if not isinstance(value, float):
+        return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def show(rows: Iterable[Mapping[str, Any]]) -> None:
+    cells = [{name: rounded(value) for name, value in row.items()} for row in rows]
+    print(tabulate(cells, "keys", "github", disable_numparse=True), end="\n\n", flush=True)
