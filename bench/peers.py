@@ -1,5 +1,6 @@
 """RS-MNL beside the same algorithm in NumPy, and beside Vowpal Wabbit."""
 
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -33,7 +34,7 @@ def play(learner: Any, horizon: int, seed: int = SEED) -> tuple[float, float]:
 
     for start in range(0, horizon, _PIECE):
         rounds = instance.rounds(_PIECE, start)
-        spent, chosen = timed(lambda r=(list(rounds.arms), rounds.outcomes.tolist()): loop(*r))
+        spent, chosen = timed(partial(loop, list(rounds.arms), rounds.outcomes.tolist()))
         seconds += spent
         regret += float((rounds.means.max(axis=1) - rounds.means[range(_PIECE), chosen]).sum())
     return seconds, regret

@@ -63,9 +63,8 @@ def main() -> None:
         for name, policy in (ANY_K | ONE_OUTCOME if shape == LOGISTIC else ANY_K).items():
             horizon, reason = EXCEPTIONS.get((name, shape), (usual_horizon, ""))
             if reason:
-                print(
-                    f"- {name} at {shape} {f'runs {horizon:,} rounds' if horizon else 'is skipped'}: {reason}."
-                )
+                change = f"runs {horizon:,} rounds" if horizon else "is skipped"
+                print(f"- {name} at {shape} {change}: {reason}.")
             if horizon is None:
                 continue
             seconds, result, parts = measure(policy, shape, horizon)

@@ -2,17 +2,21 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _checks, _limits
+from ._sampled_newton import sampled_newton
 from .errors import PrecisionError
 from .kernels.layout import Floats, Outcomes, lane_matrix, square_matrix, unpadded
-from .kernels.likelihood import accumulate
+from .kernels.likelihood import accumulate, likelihood_work
 from .kernels.linalg import invert_factor
-from .kernels.newton import CONVERGED, SINGULAR, NewtonWork, Prior, newton_fit, newton_work
+from .kernels.newton import CONVERGED, SINGULAR, Prior, newton_fit, newton_work
 
 logger = logging.getLogger("fastmnl")
 
@@ -33,14 +37,21 @@ class Fit:
     """A fitted MNL model. Row k - 1 of `theta` and of `standard_errors` belongs to outcome k.
 
     `log_likelihood` leaves out the ridge. `covariance` is the inverse of the Hessian with the ridge, for the
-    rows of theta laid end to end.
+    rows of theta laid end to end. It is computed on first use, so a large fit keeps a copy of the data.
     """
 
     theta: Floats
-    standard_errors: Floats
-    covariance: Floats = field(repr=False)
     log_likelihood: float
     converged: bool
+    _find_covariance: Callable[[], Floats] = field(repr=False)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self._find_covariance()
+
+    @property
+    def standard_errors(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance)).reshape(self.theta.shape)
 
     def probabilities(self, X: ArrayLike) -> Floats:
         """The chances of outcomes 0..K for each row of X, (n, d)."""
@@ -50,6 +61,14 @@ class Fit:
         if rows.shape[1] != self.theta.shape[1]:
             raise ValueError(f"X must have {self.theta.shape[1]} columns, not {rows.shape[1]}")
         return softmax(np.pad(rows @ self.theta.T, [(0, 0), (1, 0)]), axis=1)
+
+
+class _Whitened(NamedTuple):
+    basis: Floats
+    samples: Floats
+    outcomes: Outcomes
+    prior: Prior
+    regularization: float
 
 
 def fit_mnl(
@@ -92,39 +111,48 @@ def fit_mnl(
     samples[dim, : len(rows)] = outcomes
     prior = Prior(np.zeros((n_outcomes, dim)), square_matrix(n_outcomes * dim))
     unpadded(prior.precision)[:] = np.kron(np.eye(n_outcomes), regularization * basis @ basis.T)
-    work = newton_work(n_outcomes, dim)
+    data = _Whitened(basis, samples, outcomes, prior, regularization)
+    start = (
+        np.zeros((n_outcomes, dim)) if warm_start is None else _whitened_start(warm_start, basis, n_outcomes)
+    )
+    work = likelihood_work(n_outcomes, dim)
+    if found := sampled_newton(start, samples, len(rows), unpadded(prior.precision), work):
+        theta, loss = found
+        return Fit(theta @ basis, -loss, True, partial(_covariance_at, data, theta))
+    return _plain_newton(data, start)
 
-    status = SINGULAR
-    if warm_start is not None:
-        theta = _whitened_start(warm_start, basis, n_outcomes)
-        status = newton_fit(theta, samples, len(rows), prior, work)
-    if status != CONVERGED:
-        theta = np.zeros((n_outcomes, dim))
-        status = newton_fit(theta, samples, len(rows), prior, work)
 
+def _plain_newton(data: _Whitened, theta: Floats) -> Fit:
+    count, work, warm = len(data.outcomes), newton_work(*theta.shape), theta.any()
+    status = newton_fit(theta, data.samples, count, data.prior, work)
+    if status != CONVERGED and warm:
+        return _plain_newton(data, np.zeros_like(theta))
     root = square_matrix(theta.size)
     if status != SINGULAR:
         invert_factor(work.factor, root)
     variance = math.inf if status == SINGULAR else np.square(root).sum()
-    if regularization == 0 and (status != CONVERGED or variance > _SUSPECT_VARIANCE):
-        _refuse_separable(samples[:dim, : len(rows)].T, outcomes, theta)
+    if data.regularization == 0 and (status != CONVERGED or variance > _SUSPECT_VARIANCE):
+        _refuse_separable(data.samples[: theta.shape[1], :count].T, data.outcomes, theta)
     if variance > _HOPELESS_VARIANCE:
         raise PrecisionError("precision is lost: the data all but fail to fix theta; raise `regularization`")
     if status != CONVERGED:
         logger.warning("fit_mnl stopped before it converged; %s", _RIDGE_HELPS)
-    spread = (unpadded(root).reshape(-1, dim) @ basis).reshape(theta.size, theta.size)
-    covariance = spread.T @ spread
+    loss = accumulate(theta, data.samples, 0, count, False, np.zeros(0), np.zeros((0, 0)), work.likelihood)
     return Fit(
-        theta=theta @ basis,
-        standard_errors=np.sqrt(np.diag(covariance)).reshape(theta.shape),
-        covariance=covariance,
-        log_likelihood=-_loss(theta, samples, len(rows), work),
-        converged=status == CONVERGED,
+        theta @ data.basis, -loss, status == CONVERGED, partial(_covariance, unpadded(root), data.basis)
     )
 
 
-def _loss(theta: Floats, samples: Floats, count: int, work: NewtonWork) -> float:
-    return accumulate(theta, samples, 0, count, False, np.zeros(0), np.zeros((0, 0)), work.likelihood)
+def _covariance(root: Floats, basis: Floats) -> Floats:
+    """The inverse Hessian for the user's features, from its root for the whitened ones."""
+    spread = (root.reshape(-1, len(basis)) @ basis).reshape(root.shape)
+    return spread.T @ spread
+
+
+def _covariance_at(data: _Whitened, theta: Floats) -> Floats:
+    hessian, work = data.prior.precision.copy(), likelihood_work(*theta.shape)
+    accumulate(theta, data.samples, 0, len(data.outcomes), False, np.zeros(0), hessian, work)
+    return _covariance(np.linalg.inv(np.linalg.cholesky(unpadded(hessian))), data.basis)
 
 
 def _whitening(rows: Floats, regularization: float) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .elementary import log
 from .jit import helper, inline, kernel
 from .layout import Floats, aligned_zeros, lane_matrix, pack_rows
-from .simd import LANES, first_lanes, fma, lane_sum, load, splat, store, where
+from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, splat, store, where
 from .softmax import compute_logits, normalise_logits
 
 _TILE = 16 * LANES
@@ -36,11 +36,21 @@ def likelihood_work(n_outcomes: int, dim: int) -> LikelihoodWork:
     )
 
 
+@inline
+def _store_curvatures(weight: Pack, at: int, work: LikelihoodWork) -> None:
+    pair = 0
+    for k in range(work.residuals.shape[0]):
+        for other in range(k + 1):
+            entry = (1.0 if other == k else 0.0) - load(work.z, other)
+            store(weight * load(work.z, k) * entry, work.curvatures, pair, at)
+            pair += 1
+
+
 @helper
 def _fill_tile(
-    theta: Floats, samples: Floats, first: int, count: int, weighted: bool, work: LikelihoodWork
+    theta: Floats, samples: Floats, first: int, count: int, weighted: bool, curved: bool, work: LikelihoodWork
 ) -> float:
-    """Write the residuals and curvatures of `count` samples, zero beyond them, and return their loss."""
+    """Write the residuals of `count` samples and, if `curved`, their curvatures. Return their loss."""
     n_outcomes, dim = theta.shape
     z, loss = work.z, splat(0.0)
     for at in range(0, count, LANES):
@@ -50,27 +60,27 @@ def _fill_tile(
         for k in range(n_outcomes):
             seen = where(outcome == k + 1, load(z, k), seen)
         loss += where(present, log(normalise_logits(z, shift)) + (shift - seen), 0.0)
-        weight = where(present, load(samples, dim + 1, first + at) if weighted else splat(1.0), 0.0)
-        pair = 0
         for k in range(n_outcomes):
-            chance = load(z, k)
-            store(where(present, chance - where(outcome == k + 1, 1.0, 0.0), 0.0), work.residuals, k, at)
-            for other in range(k + 1):
-                entry = (1.0 if other == k else 0.0) - load(z, other)
-                store(weight * chance * entry, work.curvatures, pair, at)
-                pair += 1
+            store(where(present, load(z, k) - where(outcome == k + 1, 1.0, 0.0), 0.0), work.residuals, k, at)
+        if curved:
+            weight = load(samples, dim + 1, first + at) if weighted else splat(1.0)
+            _store_curvatures(where(present, weight, 0.0), at, work)
     return lane_sum(loss)
 
 
 @inline
 def _add_tile_gradient(samples: Floats, first: int, count: int, residuals: Floats, gradient: Floats) -> None:
     dim = samples.shape[0] - 2
-    for k in range(residuals.shape[0]):
-        for j in range(dim):
-            total = splat(0.0)
+    # Features go in pairs. After an odd last one comes the outcomes' row, whose sum is thrown away.
+    for j in range(0, dim, 2):
+        for k in range(residuals.shape[0]):
+            even, odd = splat(0.0), splat(0.0)
             for at in range(0, count, LANES):
-                total = fma(load(residuals, k, at), load(samples, j, first + at), total)
-            gradient[k * dim + j] += lane_sum(total)
+                even = fma(load(residuals, k, at), load(samples, j, first + at), even)
+                odd = fma(load(residuals, k, at), load(samples, j + 1, first + at), odd)
+            gradient[k * dim + j] += lane_sum(even)
+            if j + 1 < dim:
+                gradient[k * dim + j + 1] += lane_sum(odd)
 
 
 @inline
@@ -129,7 +139,7 @@ def accumulate(
         segment_loss = 0.0
         for tile in range(segment, min(segment + _SEGMENT, stop), _TILE):
             count = min(_TILE, stop - tile)
-            segment_loss += _fill_tile(theta, samples, tile, count, weighted, work)
+            segment_loss += _fill_tile(theta, samples, tile, count, weighted, len(hessian) > 0, work)
             if len(gradient):
                 _add_tile_gradient(samples, tile, count, work.residuals, gradient)
             if len(hessian):

@@ -1,0 +1,59 @@
+"""A shortcut to the same estimate on a large data set: Newton steps with the Hessian of every n-th sample.
+
+Each step uses the exact gradient, so the steps end at the exact minimum. The samples must be whitened.
+"""
+
+import math
+
+import numpy as np
+
+from .kernels.layout import Floats, lane_matrix, square_matrix, unpadded
+from .kernels.likelihood import LikelihoodWork, accumulate
+
+_SAMPLES_PER_PARAMETER = 60
+_FEWEST_SAMPLES = 2000
+_SMALLEST_STRIDE = 4
+_MOST_STEPS = 30
+# The Hessian is kept once a step is shorter than this, and from then on each step must halve.
+_SETTLED = 0.3
+_LAST_STEP, _LAST_ERROR = 1e-7, 1e-9
+# A smaller curvature, for each sample, may mean separable classes: that is for the plain method to judge.
+_LEAST_CURVATURE = 1e-7
+
+
+def sampled_newton(
+    start: Floats, samples: Floats, count: int, precision: Floats, work: LikelihoodWork
+) -> tuple[Floats, float] | None:
+    """The minimum under a zero-centred prior, and its loss without the prior; None if in any doubt."""
+    stride = count // max(_SAMPLES_PER_PARAMETER * start.size, _FEWEST_SAMPLES)
+    if stride < _SMALLEST_STRIDE:
+        return None
+    (n_outcomes, dim), n_sampled = start.shape, count // stride
+    sampled = lane_matrix(len(samples), n_sampled)
+    sampled[:, :n_sampled] = samples[:, : n_sampled * stride : stride]
+    # The whole set's second moments are count / dim times the identity. Give the sample's the same.
+    values, vectors = np.linalg.eigh(sampled[:dim] @ sampled[:dim].T * (dim / count))
+    if values[0] < 0.01 / stride:
+        return None
+    rewhiten = np.kron(np.eye(n_outcomes), vectors / np.sqrt(values) @ vectors.T)
+    theta, last_objective, last_length = start.copy(), math.inf, math.inf
+    point, no_hessian = theta.reshape(-1), np.zeros((0, 0))
+    for _ in range(_MOST_STEPS):
+        if last_length > _SETTLED:
+            hessian = square_matrix(theta.size)
+            accumulate(theta, sampled, 0, n_sampled, False, np.zeros(0), hessian, work)
+            curvatures, axes = np.linalg.eigh(rewhiten @ unpadded(hessian) @ rewhiten + precision)
+            if not curvatures[0] > _LEAST_CURVATURE * count:
+                return None
+        gradient = precision @ point
+        penalty = gradient @ point / 2
+        loss = accumulate(theta, samples, 0, count, False, gradient, no_hessian, work)
+        step = axes @ (gradient @ axes / curvatures)
+        length = float(np.linalg.norm(step))
+        if not loss + penalty <= last_objective * (1 + 1e-12) or _SETTLED >= last_length < 2 * length:
+            return None
+        if length <= _LAST_STEP and length * length <= _LAST_ERROR * last_length:
+            return theta - step.reshape(theta.shape), loss + step @ precision @ point
+        point -= step
+        last_objective, last_length = loss + penalty, length
+    return None
