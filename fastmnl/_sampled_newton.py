@@ -46,14 +46,14 @@ def sampled_newton(
             if not curvatures[0] > _LEAST_CURVATURE * count:
                 return None
         gradient = precision @ point
-        penalty = gradient @ point / 2
+        penalty = float(gradient @ point) / 2
         loss = accumulate(theta, samples, 0, count, False, gradient, no_hessian, work)
         step = axes @ (gradient @ axes / curvatures)
         length = float(np.linalg.norm(step))
         if not loss + penalty <= last_objective * (1 + 1e-12) or _SETTLED >= last_length < 2 * length:
             return None
         if length <= _LAST_STEP and length * length <= _LAST_ERROR * last_length:
-            return theta - step.reshape(theta.shape), loss + step @ precision @ point
+            return theta - step.reshape(theta.shape), loss + float(step @ precision @ point)
         point -= step
         last_objective, last_length = loss + penalty, length
     return None

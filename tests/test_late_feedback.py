@@ -102,3 +102,29 @@ def test_both_algorithms_still_learn_under_delay():
 def test_a_bad_delay_is_refused(delay):
     with pytest.raises((ValueError, TypeError), match="delay"):
         fm.simulate(fm.RSMNL(), ENV, 5, delay=delay)
+
+
+@pytest.mark.parametrize("delay", [1, 7, 300, 5000])
+@pytest.mark.parametrize(
+    "policy",
+    [
+        fm.RSMNL(buffer_size=50),
+        fm.BMNLCB(),
+        fm.BMNLCB("theory"),
+        fm.Thompson(switch_factor=2, probability_draws=5),
+    ],
+)
+def test_delayed_blocks_play_as_single_rounds_do(policy, delay):
+    env = fm.CallableEnv(
+        lambda t, rng: rng.uniform(-1, 1, (1 + t % 4, 2)), [[0.4, -0.3], [0.1, 0.5]], [1.0, 0.5], arm_bound=2
+    )
+    result = fm.simulate(policy, env, 1500, seed=3, delay=delay, record="all")
+    log, learner = result.log, policy.start(env.instance(3).problem, 1500, seed=3)
+    for t, count in enumerate(log.n_arms):
+        arms = log.arms[t, :count]
+        assert learner.probabilities(arms).tolist() == log.probabilities[t, :count].tolist()
+        assert learner.select(arms) == log.chosen[t]
+        if t >= delay:
+            learner.update(log.arms[t - delay, log.chosen[t - delay]], log.outcomes[t - delay])
+    assert learner.update_rounds == result.update_rounds
+    assert learner.theta.tolist() == result.theta.tolist()

@@ -72,7 +72,7 @@ def evaluate(policy: Any, log: Log, *, confidence: float = 0.95, regularization:
         modelled = _modelled_rewards(log, regularization)
     # The floor keeps squares finite; a weight that meets it is far past the warning.
     weights = target[played] / np.maximum(propensities, 1e-100)
-    effective_size = float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+    effective_size = float(weights.sum() ** 2 / max(float(weights @ weights), 1e-300))
     if doubt := _doubt(target, log, propensities, weights, effective_size):
         warnings.warn(
             f"{doubt}, so the intervals may be far too narrow; the effective sample size is "

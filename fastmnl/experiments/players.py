@@ -12,10 +12,11 @@ import numpy as np
 
 from .. import _checks
 from .._copies import copy_for_run
-from ..environments.base import Block
+from ..environments.base import Block, Instance
 from ..kernels.layout import Floats, Integers
 from ..policies.base import Learner, Policy
 from ..problem import Problem
+from .delay import DelayedBlocks
 
 # Fills the chosen arm of each round and, unless that array is empty, each lane's probability.
 Player: TypeAlias = Callable[[Block, Integers, Floats], None]
@@ -87,11 +88,14 @@ def policy_probabilities(learner: Any, arms: Floats) -> Floats:
     return chances
 
 
-def player_for(learner: Any, problem: Problem, delay: int) -> Player:
-    if delay == 0 and isinstance(learner, Learner) and learner.problem.arm_bound >= problem.arm_bound:
-        return lambda block, chosen, probabilities: learner._play_block(
-            block.sets, block.most_arms, block.truth.outcomes, chosen, probabilities
-        )
+def player_for(learner: Any, instance: Instance, delay: int) -> Player:
+    if isinstance(learner, Learner) and learner.problem.arm_bound >= instance.problem.arm_bound:
+        if delay == 0:
+            return lambda block, chosen, probabilities: learner._play_block(
+                block.sets, block.most_arms, block.truth.outcomes, chosen, probabilities
+            )
+        if learner._fixed_for():
+            return DelayedBlocks(learner, delay, instance._block_rounds)
     if has_methods(learner, "select_block", "update_block"):
         return _BlockByBlock(learner, delay)
     return _RoundByRound(learner, delay)

@@ -26,10 +26,13 @@ _USER_BLOCK_ROUNDS = 1024
 _BLOCK_BYTES = 4_000_000
 
 
-def run_memory(policy: Any, env: Environment, horizon: int, record: str = "summary") -> tuple[int, int]:
+def run_memory(
+    policy: Any, env: Environment, horizon: int, record: str = "summary", delay: int = 0
+) -> tuple[int, int]:
     """Estimate the bytes that a run needs while it works, and those that its result keeps."""
     instance = env.instance()
     working = max(_BLOCK_BYTES, 32 * instance.n_arms * (instance.problem.dim + 2))
+    working += 8 * min(delay, horizon) * (instance.problem.dim + 1)
     if isinstance(policy, Policy):
         working += policy._memory(instance.problem, horizon, instance.n_arms)
     kept = 32 * len(recorded_rounds(horizon))
@@ -47,7 +50,7 @@ def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> t
     record = _checks.one_of("summary", "all")("record", record)
     env.instance()._check_horizon(horizon)
     _limits.check_memory(
-        sum(run_memory(policy, env, horizon, record)),
+        sum(run_memory(policy, env, horizon, record, delay)),
         f"a run of {horizon:,} rounds",
         'shorten the horizon, or avoid record="all" and settings that keep every sample',
     )
@@ -65,7 +68,7 @@ class Run:
         self._instance = env.instance(seed)
         self._learner = start_learner(policy, self._instance.problem, horizon, self.seed)
         self._built_in = isinstance(self._learner, Learner)
-        self._play = player_for(self._learner, self._instance.problem, delay)
+        self._play = player_for(self._learner, self._instance, min(delay, horizon))
         planned = self._learner._batch_ends() if isinstance(policy, Policy) else []
         self._batch_ends = sorted({min(end + delay, horizon) for end in planned})
         self._curves = Curves(recorded_rounds(horizon, self._batch_ends), self._instance.payouts)

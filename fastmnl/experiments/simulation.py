@@ -32,7 +32,7 @@ def simulate(
 
     Parameters
     ----------
-    policy : a built-in policy, or any object with `select` and `update`, with `play`, or with `start`.
+    policy : a built-in policy, or any object of your own: see docs/plugging-in.md.
     seed : fixes the instance, the arms, the outcomes and the policy's own draws.
     record : "all" also keeps every round, in `result.log`.
     delay : an outcome reaches the learner after this many further rounds.
@@ -90,7 +90,11 @@ def compare(
             if isinstance(policy, Policy):
                 policy.start(env.instance(seeds[0]).problem, horizon)  # A refusal should come before any run.
         working, kept = map(
-            max, zip(*(run_memory(policy, env, horizon, record) for policy in policies.values()), strict=True)
+            max,
+            zip(
+                *(run_memory(policy, env, horizon, record, delay) for policy in policies.values()),
+                strict=True,
+            ),
         )
         _limits.check_memory(
             workers * working + n_runs * kept, "this comparison", "use fewer jobs, seeds or rounds"

@@ -180,13 +180,19 @@ class Learner(ABC):
         """Choose one round and change no state."""
         self._run(sets, plays, 0, 1, True, False)
 
-    def _stays_fixed(self, n_samples: int) -> bool:
-        """Whether the policy is likely to last until that many samples. If ever so, see `_choose_fixed`."""
-        return False
+    def _fixed_for(self) -> int:
+        """A guess at how many more samples the policy will last; 0 if any sample may change it unannounced.
+
+        Above 0, rounds may be chosen ahead and thrown away. If choosing changes state, it must be no guess.
+        """
+        return 0
 
     def _choose_fixed(self, sets: ArmSets, plays: Plays, count: int) -> int:
-        """Choose rounds with the scratch space of `_resize` alone. Return what `_adopt` needs of them."""
-        raise NotImplementedError
+        """Choose rounds, writing to the scratch space of `_resize` alone. Return what `_adopt` needs."""
+        first = 0
+        while first < count:
+            first = self._run(sets, plays, first, count, True, False)
+        return 0
 
     def _adopt(self, sets: ArmSets, count: int, survivors: int) -> None:  # noqa: B027
         """Take note of rounds that a twin has chosen."""
@@ -226,6 +232,26 @@ class Learner(ABC):
                 self._n_samples += stop - first
             first = stop
 
+    def _learn_until_update(self, sets: ArmSets, plays: Plays, count: int) -> int:
+        """Take in the chosen arms' outcomes until the policy changes, and return how many that was."""
+        first, n_updates = 0, self.n_updates
+        while first < count and self.n_updates == n_updates:
+            stop = self._run(sets, plays, first, count, False, True)
+            self._n_samples += stop - first
+            first = stop
+        return first
+
+    def _block_plays(
+        self, most_arms: int, outcomes: Outcomes, chosen: Integers, probabilities: Floats, first: int
+    ) -> Plays:
+        """Get ready to choose chosen[first:]."""
+        count = len(chosen)
+        self._make_room(most_arms)
+        if count > len(self._draws):
+            self._draws = np.zeros((count, self._draws.shape[1]))
+        self._stream.fill(self._n_selected * self._draws.shape[1], self._draws[first:count])
+        return Plays(self._draws, outcomes, chosen, probabilities)
+
     def _play_block(
         self,
         sets: ArmSets,
@@ -236,13 +262,8 @@ class Learner(ABC):
         first: int = 0,
     ) -> None:
         """Play one round for each entry of chosen[first:], on arms that an environment has checked."""
-        count = len(chosen)
-        self._make_room(most_arms)
-        if count > len(self._draws):
-            self._draws = np.zeros((count, self._draws.shape[1]))
-        self._stream.fill(self._n_selected * self._draws.shape[1], self._draws[first:count])
-        plays = Plays(self._draws, outcomes, chosen, probabilities)
-        self._play(self._unit_sets(sets), plays, count, True, True, first)
+        plays = self._block_plays(most_arms, outcomes, chosen, probabilities, first)
+        self._play(self._unit_sets(sets), plays, len(chosen), True, True, first)
 
     def _note_update(self, n_samples: int) -> None:
         self._update_rounds.append(n_samples)

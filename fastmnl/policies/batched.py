@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._archive import Archive, State, nested
+from .._limits import MAX_HORIZON
 from ..designs.sets import inverse_root, keep_arms, moment
 from ..kernels.arms import append_all_played
 from ..kernels.bmnlcb import choose_batched, mixture_work
@@ -78,8 +79,9 @@ class BatchedLearner(ConfidenceLearner):
     def _peek(self, sets: ArmSets, plays: Plays) -> None:
         self._choose(sets, plays, 0, 1)
 
-    def _stays_fixed(self, n_samples: int) -> bool:
-        return n_samples <= self._bounds[self._batch + 1]
+    def _fixed_for(self) -> int:
+        last = self._batch == len(self._thetas)
+        return MAX_HORIZON if last else self._bounds[self._batch + 1] - self._n_samples
 
     def _choose_fixed(self, sets: ArmSets, plays: Plays, count: int) -> int:
         return self._choose(sets, plays, 0, count)

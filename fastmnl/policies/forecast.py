@@ -34,7 +34,7 @@ class Forecaster:
     def prepare(self, stop: int) -> bool:
         """On the learner's thread: take on its policy, if that should last until round `stop`."""
         learner = self._learner
-        if not learner._stays_fixed(stop):
+        if stop > learner.n_samples + learner._fixed_for():
             return False
         if self._n_updates != learner.n_updates:
             self._twin, self._n_updates = object.__new__(type(learner)), learner.n_updates
@@ -60,10 +60,7 @@ def play_forecast(
         plays = learner._round._replace(outcomes=outcomes, chosen=chosen)
         learner._make_room(most_arms)
         learner._adopt(unit_sets, count, forecast.survivors)
-        while first < count and learner.n_updates == forecast.n_updates:
-            stop = learner._run(unit_sets, plays, first, count, False, True)
-            learner._n_selected += stop - first
-            learner._n_samples += stop - first
-            first = stop
+        first = learner._learn_until_update(unit_sets, plays, count)
+        learner._n_selected += first
     if first < count:
         learner._play_block(sets, most_arms, outcomes, chosen, NOT_WANTED, first)

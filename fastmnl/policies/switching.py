@@ -102,14 +102,9 @@ class SwitchingLearner(ConfidenceLearner):
     def _choose_frozen(self, sets: ArmSets, plays: Plays, first: int, stop: int) -> None:
         choose_frozen(self._estimate, self._reach, sets, plays, first, stop, self._work)
 
-    def _stays_fixed(self, n_samples: int) -> bool:
+    def _fixed_for(self) -> int:
         # ln det H grows by about Kd ln(n), so this is half the usual gap between two switches.
-        gap = self._n_samples * self._log_factor / self._theta.size
-        return self._frozen and n_samples < self._n_samples + gap / 2
-
-    def _choose_fixed(self, sets: ArmSets, plays: Plays, count: int) -> int:
-        self._choose_frozen(sets, plays, 0, count)
-        return 0
+        return 4 + int(self._n_samples * self._log_factor / (2 * self._theta.size)) if self._frozen else 0
 
     def _catch_up(self) -> None:
         self._fit.add_information(self._theta, self._n_tested, self._tested)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .._limits import MAX_HORIZON
 from ..kernels.choice import choose_uniformly
 from ..kernels.layout import ArmSets, Plays
 from ..problem import Problem
@@ -19,6 +20,9 @@ class Uniform(Policy):
 
 
 class UniformLearner(Learner):
+    def _fixed_for(self) -> int:
+        return MAX_HORIZON
+
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
         if choose:
             choose_uniformly(sets, plays, first, stop)
