@@ -144,6 +144,7 @@ def test_pickle_needs_no_file(tmp_path):
     ("changes", "message"),
     [
         ({"outcome": "party"}, "no header names the outcome column 'party'.*PID,logpopul"),
+        ({"outcome": 6, "features": None}, "no header names the outcome column '6'"),
         ({"outcome": None}, "outcome must be the name of a column"),
         ({"features": ["agee"]}, "unknown column 'agee'; did you mean 'age'"),
         ({"features": ["age", "AGE"]}, "'AGE' is in features twice"),

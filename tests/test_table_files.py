@@ -225,6 +225,15 @@ def test_a_path_is_taken_literally(suffix, tmp_path):
     assert_clean(env)
 
 
+def test_ctrl_c_in_a_query_stays_an_interrupt(tmp_path, monkeypatch):
+    def interrupted(relation):
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr("fastmnl.environments.table_reading._fetch", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        read(tmp_path, CLEAN)
+
+
 def test_what_is_no_local_table_is_refused(tmp_path):
     (tmp_path / "book.xlsx").write_bytes(b"PK")
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")

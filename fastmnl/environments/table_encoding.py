@@ -105,10 +105,8 @@ def _is_numeric_id(name: str, numbers: Floats) -> bool:
     if (numbers % 1).any():
         return False
     count = len(numbers)
-    numbers_the_rows = count >= _FEWEST_ROWS_TO_JUDGE and np.ptp(numbers) + 1 == count == len(
-        np.unique(numbers)
-    )
-    return bool(numbers_the_rows or _ID_NAME.fullmatch(name))
+    consecutive = np.ptp(numbers) + 1 == count == len(np.unique(numbers))
+    return bool((consecutive and count >= _FEWEST_ROWS_TO_JUDGE) or _ID_NAME.fullmatch(name))
 
 
 def _refuse_unfit_text(column: Column) -> None:

@@ -92,6 +92,10 @@ def file_table(path: str | os.PathLike[str], outcome: str, encoding: str) -> Tab
             return _text_table(database, _text(file, encoding), outcome)
     except duckdb.Error as error:
         raise ValueError(f"{path} cannot be read as a table: {str(error).splitlines()[0]}") from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _literal(file: Path) -> str:
@@ -168,6 +172,8 @@ def _is_filled(cell: str | None) -> bool:
 def _header_start(text: str, outcome: str) -> int:
     """Pass over any title: find the first line that names the outcome column and another."""
     wanted, top = _words(outcome), text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
+    if outcome.isdigit():  # Further down, this is a value in a row, not a name.
+        top = top[:1]
     offset = start = quotes = 0
     for line in top:
         if quotes % 2 == 0:  # Otherwise a quoted cell goes on in this line.
