@@ -84,22 +84,23 @@ def test_greedy_and_thompson_match_their_plain_versions(problem, settings, sprea
             assert_plays_the_best(chances, scores)
 
 
-@pytest.mark.parametrize("problem", MULTINOMIAL)
-@pytest.mark.parametrize("settings", [{}, {"regularization": 0.05, "radius_scale": 0.1, "step_size": 2.0}])
-def test_mlogb_matches_its_plain_version(problem, settings):
-    learner, oracle = fm.OFULMLogB(**settings).start(problem), plain.PlainMLogB(problem, 60, **settings)
+def assert_matches(policy, plain_version, problem, settings):
+    learner, oracle = policy(**settings).start(problem), plain_version(problem, 60, **settings)
     for arms, chances, _ in rounds_in_step(learner, oracle, 60):
         assert_same_estimate(learner, oracle, arms)
         assert_plays_the_best(chances, oracle.scores(arms))
+
+
+@pytest.mark.parametrize("problem", MULTINOMIAL)
+@pytest.mark.parametrize("settings", [{}, {"regularization": 0.05, "radius_scale": 0.1, "step_size": 2.0}])
+def test_mlogb_matches_its_plain_version(problem, settings):
+    assert_matches(fm.OFULMLogB, plain.PlainMLogB, problem, settings)
 
 
 @pytest.mark.parametrize("problem", LOGISTIC)
 @pytest.mark.parametrize("settings", [{}, {"regularization": 0.02, "radius_scale": 0.1, "delta": 0.3}])
 def test_ecolog_matches_its_plain_version(problem, settings):
-    learner, oracle = fm.AdaOFUECOLog(**settings).start(problem), plain.PlainECOLog(problem, 60, **settings)
-    for arms, chances, _ in rounds_in_step(learner, oracle, 60):
-        assert_same_estimate(learner, oracle, arms)
-        assert_plays_the_best(chances, oracle.scores(arms))
+    assert_matches(fm.AdaOFUECOLog, plain.PlainECOLog, problem, settings)
 
 
 @pytest.mark.parametrize("problem", LOGISTIC)
