@@ -62,6 +62,7 @@ def draw(tables: dict[str, pd.DataFrame]) -> Figure:
         axes.barh(table.index, table.mean_regret, xerr=2 * table.standard_error, color=line_style(5)["color"])
         label_axes(axes, "Regret (mean ± 2 standard errors)", "Policy", title)
         axes.set_xlim(left=0)
+        axes.locator_params("x", nbins=5, prune="upper")
         axes.invert_yaxis()
     return figure
 

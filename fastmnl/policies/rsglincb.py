@@ -35,6 +35,7 @@ class RSGLinCB(Policy):
     delta : the failure probability in the radii.
     kappa : a bound on 1 / mu'(x.theta); by default 2 + 2 cosh(S).
     average_estimates : play the average of the warm-up estimate and the main one, not the main one alone.
+        The warm-up estimate stops learning, so the average stays biased.
     """
 
     name = "rs-glincb"
