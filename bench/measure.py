@@ -80,7 +80,7 @@ def in_fresh_process(policy: Any, shape: Shape, horizon: int) -> tuple[float, fl
 def rounded(value: Any) -> str:
     """Three significant digits, without an exponent."""
     if not isinstance(value, float):
-        return f"{value:,}" if isinstance(value, int) else str(value)
+        return f"{value:,}" if type(value) is int else str(value)
     return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 

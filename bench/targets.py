@@ -22,7 +22,10 @@ RUNS = [
 
 def against_draws() -> Iterator[dict[str, Any]]:
     for name, policy, shape, horizon, target in RUNS:
-        seconds, draws = best_seconds(simulating(policy, shape, horizon), drawing(shape, horizon))
+        # The yardstick runs about as long as the policy: the least of short times would flatter it.
+        drawn = horizon * target // 2
+        seconds, draws = best_seconds(simulating(policy, shape, horizon), drawing(shape, drawn))
+        draws *= horizon / drawn
         yield {
             "Policy": name,
             "(K, d, N)": shape,

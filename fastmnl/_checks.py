@@ -102,15 +102,18 @@ def optional(check: Check) -> Check:
     return lambda name, value: None if value is None else check(name, value)
 
 
-def floats(name: str, value: Any) -> NDArray[np.float64]:
-    """A fresh, writable, C-ordered float64 copy: the one array type that kernels are compiled for."""
+def floats(name: str, value: Any, fresh: bool = True) -> NDArray[np.float64]:
+    """A fresh, writable, C-ordered float64 copy: the one array type that kernels are compiled for.
+
+    Without `fresh` it may be the caller's own array, for NumPy to read.
+    """
     try:
         array = np.asarray(value)
         if array is not value:
             _refuse_non_array(value, array)
         if array.dtype.kind not in "fiubO":
             raise TypeError("found text" if array.dtype.kind in "SU" else f"found {array.dtype}")
-        return np.array(array, dtype=np.float64, order="C")
+        return (np.array if fresh else np.asarray)(array, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         cause = "found a missing value" if "NAType" in str(error) else error
         raise TypeError(f"{name} must be real numbers, in rows of equal length ({cause})") from None
@@ -125,8 +128,8 @@ def _refuse_non_array(value: Any, array: NDArray[Any]) -> None:
         raise TypeError(f"found {'None' if value is None else f'a {type(value).__name__}'}{advice}")
 
 
-def finite_floats(name: str, value: Any, ndim: int) -> NDArray[np.float64]:
-    array = floats(name, value)
+def finite_floats(name: str, value: Any, ndim: int, fresh: bool = True) -> NDArray[np.float64]:
+    array = floats(name, value, fresh)
     if array.ndim != ndim:
         wanted = {1: "a flat list", 2: "a matrix"}.get(ndim, "an array")
         raise ValueError(f"{name} must be {wanted} with {ndim} dimension(s), but has shape {array.shape}")

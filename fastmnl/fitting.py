@@ -89,7 +89,7 @@ def fit_mnl(
 
     Without a ridge, collinear features and separable classes have no estimate, and raise a ValueError.
     """
-    rows = _checks.finite_floats("X", X, 2)
+    rows = _checks.finite_floats("X", X, 2, fresh=False)
     dim = _checks.whole("the number of columns of X", rows.shape[1], 1, _limits.MAX_DIM)
     n_outcomes = _checks.optional(_checks.up_to(_limits.MAX_OUTCOMES))("n_outcomes", n_outcomes)
     if len(rows) == 0:

@@ -33,10 +33,16 @@ def exp(x: Pack) -> Pack:
 
 
 @inline
+def split_exponent(x: Pack) -> tuple[Pack, Pack]:
+    """The m near 1 and the whole n with x = m 2^n."""
+    power = exponent_as_low_bits(x * math.sqrt(2.0)) - _ROUNDER
+    return x * low_bits_as_exponent(_ROUNDER - power), power
+
+
+@inline
 def log(x: Pack) -> Pack:
     """ln x for x from 1e-300 to 1e300, by the series of 2 atanh((m - 1) / (m + 1)) with m near 1."""
-    power = exponent_as_low_bits(x * math.sqrt(2.0)) - _ROUNDER
-    mantissa = x * low_bits_as_exponent(_ROUNDER - power)
+    mantissa, power = split_exponent(x)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     square = ratio * ratio
     series = splat(_ATANH_TERMS[0])

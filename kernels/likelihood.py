@@ -3,15 +3,17 @@
 A sample matrix is a lane matrix of d + 2 rows: the features, the outcome, and the weight 1 / B.
 """
 
+import math
 from typing import NamedTuple
 
-from .elementary import log
+from .elementary import log, split_exponent
 from .jit import helper, inline, kernel
 from .layout import Floats, aligned_zeros, lane_matrix, pack_rows
-from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, splat, store, where
+from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, prefetch, splat, store, where
 from .softmax import compute_logits, normalise_logits
 
 _TILE = 16 * LANES
+_PREFETCH_LANES = 4 * LANES
 # Summing in three levels (tile, segment, all) keeps a small ridge visible beside 1e7 samples.
 _SEGMENT = 64 * _TILE
 
@@ -52,20 +54,24 @@ def _fill_tile(
 ) -> float:
     """Write the residuals of `count` samples and, if `curved`, their curvatures. Return their loss."""
     n_outcomes, dim = theta.shape
-    z, loss = work.z, splat(0.0)
+    # The logarithms of the totals are taken once, of their product.
+    z, loss, product = work.z, splat(0.0), splat(1.0)
     for at in range(0, count, LANES):
+        for row in range(dim + 1):
+            prefetch(samples, row, first + at + _PREFETCH_LANES)
         present, outcome = first_lanes(count - at), load(samples, dim, first + at)
         shift = compute_logits(theta, samples, first + at, z)
         seen = splat(0.0)
         for k in range(n_outcomes):
             seen = where(outcome == k + 1, load(z, k), seen)
-        loss += where(present, log(normalise_logits(z, shift)) + (shift - seen), 0.0)
+        product, power = split_exponent(product * where(present, normalise_logits(z, shift), 1.0))
+        loss += fma(power, math.log(2.0), where(present, shift - seen, 0.0))
         for k in range(n_outcomes):
             store(where(present, load(z, k) - where(outcome == k + 1, 1.0, 0.0), 0.0), work.residuals, k, at)
         if curved:
             weight = load(samples, dim + 1, first + at) if weighted else splat(1.0)
             _store_curvatures(where(present, weight, 0.0), at, work)
-    return lane_sum(loss)
+    return lane_sum(loss + log(product))
 
 
 @inline

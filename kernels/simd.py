@@ -146,6 +146,25 @@ def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, matrix: Any, *index: Any) -> Any:
+    """Ask the cache for the pack at matrix[row, at]. It reads nothing, so `at` may lie beyond the row."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        view, byte = context.make_array(matrix)(context, builder, args[0]), ir.IntType(8).as_pointer()
+        pointer = cgutils.get_item_pointer(
+            context, builder, matrix, view, cgutils.unpack_tuple(builder, args[1])
+        )
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in (0, LANES // 2):
+            address = builder.bitcast(builder.gep(pointer, [_INT64(line)]), byte)
+            builder.call(hint, [address, _INT32(0), _INT32(2), _INT32(1)])  # to read; level 2; data
+        return context.get_dummy_value()
+
+    return types.none(matrix, _indices(index)), generate
+
+
+@intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """The same number in every lane."""
     return PACK(number), _lowering(lambda builder, value: value)

@@ -15,17 +15,13 @@ _SHIFT_ABOVE = 300.0
 @inline
 def compute_logits(theta: Floats, features: Floats, lane: int, z: Floats) -> Pack:
     """Put Theta x in z, and return the shift that keeps exp finite."""
-    n_outcomes, largest = theta.shape[0], splat(0.0)
-    # Two outcomes share each load. An odd last one is paired with itself.
-    for k in range(0, n_outcomes, 2):
-        other, logit, other_logit = min(k + 1, n_outcomes - 1), splat(0.0), splat(0.0)
+    largest = splat(0.0)
+    for k in range(theta.shape[0]):
+        logit = splat(0.0)
         for j in range(theta.shape[1]):
-            feature = load(features, j, lane)
-            logit = fma(theta[k, j], feature, logit)
-            other_logit = fma(theta[other, j], feature, other_logit)
+            logit = fma(theta[k, j], load(features, j, lane), logit)
         store(logit, z, k)
-        store(other_logit, z, other)
-        largest = maximum(maximum(logit, other_logit), largest)
+        largest = maximum(logit, largest)
     return where(largest > _SHIFT_ABOVE, largest, 0.0)
 
 

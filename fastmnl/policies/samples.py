@@ -36,15 +36,16 @@ class Samples:
     def __init__(self, dim: int, horizon: int | None, limit: int | None = None) -> None:
         self.count = 0
         self.limit = limit or math.inf
-        self._horizon = horizon or math.inf
+        self._horizon = horizon or 0
         self._capacity = 0
         self.matrix = lane_matrix(dim + 2, 0)
 
     def make_room(self, wanted: int) -> int:
         """Grow if the matrix is full, and return how many of `wanted` more samples fit."""
         if self.count == self._capacity:
-            capacity = min(max(2 * self.count, _FIRST_CAPACITY), self.limit)
-            self._allocate(int(min(capacity, self._horizon) if self.count < self._horizon else capacity))
+            # Room that a known horizon will fill costs nothing until then, and saves copies.
+            capacity = min(16 * self.count, self._horizon) if self.count < self._horizon else 2 * self.count
+            self._allocate(int(min(max(capacity, _FIRST_CAPACITY), self.limit)))
         return min(wanted, self._capacity - self.count)
 
     def _allocate(self, capacity: int) -> None:
@@ -88,9 +89,19 @@ class RidgeFit:
             size, regularization
         )  # H at the last refit; the fit itself ignores B
         self.work = newton_work(*shape)
+        self._n_fitted = 0  # of the stored samples
+
+    def _start(self) -> Floats:
+        """Where Newton's method starts. If few samples are new, an incremental fit saves a pass over all."""
+        theta, fresh = self.theta.copy(), self.samples.count - self._n_fitted
+        if not self.weighted and 0 < 4 * fresh < self._n_fitted:
+            recent = lane_matrix(len(self.samples.matrix), fresh)
+            recent[:, :fresh] = self.samples.matrix[:, self._n_fitted : self.samples.count]
+            newton_fit(theta, recent, fresh, Prior(self.theta, self.information), self.work)
+        return theta
 
     def refit(self) -> None:
-        samples, theta = self.samples, self.theta.copy()
+        samples, theta = self.samples, self._start()
         check_fit(newton_fit(theta, samples.matrix, samples.count, self.prior, self.work))
         self.theta[:] = theta
         if not self.weighted:
@@ -102,6 +113,7 @@ class RidgeFit:
         if self.incremental:
             self.prior.centre[:], self.prior.precision[:] = theta, self.work.hessian
             samples.count = 0
+        self._n_fitted = samples.count
 
     def add_information(self, theta: Floats, first: int, matrix: Floats) -> None:
         """Add A kron xx' / B of the stored samples from `first` on."""
@@ -131,9 +143,10 @@ class RidgeFit:
         }
 
     def state(self) -> State:
-        return {**self._arrays(), **self.samples.state()}
+        return {**self._arrays(), **self.samples.state(), "n_fitted": self._n_fitted}
 
     def restore(self, archive: Archive) -> None:
         for name, array in self._arrays().items():
             archive.fill(name, array)
         self.samples.restore(archive)
+        self._n_fitted = archive.count("n_fitted")

@@ -67,8 +67,8 @@ class SwitchingLearner(ConfidenceLearner):
             stop = first + samples.make_room(stop - first)
         if self._frozen:
             return self._run_frozen(sets, plays, first, stop, choose, learn)
-        # Over this many rounds det H grows by about half a percent.
-        ahead = self._n_samples // (200 * self._theta.size)
+        # Over this many rounds det H grows by about a thousandth.
+        ahead = self._n_samples // (800 * self._theta.size)
         end = run_live(
             self._estimate, self._watch, sets, plays, first, stop, choose, learn, ahead,
             samples.matrix, samples.count, self._work,
