@@ -8,7 +8,7 @@ import math
 
 from .jit import helper, inline, kernel
 from .layout import Floats
-from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, splat, store, where
+from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, maximum, splat, sqrt, store, where
 
 # A pivot this far below its diagonal entry is rounding noise.
 _SMALLEST_PIVOT = 1e-14
@@ -131,7 +131,9 @@ def add_rank_one(root: Floats, work: Floats) -> float:
         before = 1.0 + leverage
         leverage += image * image
         work[1, i] = image
-        work[2, i] = 1.0 / math.sqrt(before * (1.0 + leverage))
+        work[2, i] = before * (1.0 + leverage)
+    for column in range(0, size, LANES):
+        store(1.0 / sqrt(maximum(load(work, 2, column), 1.0)), work, 2, column)
     for column in range(0, size, LANES):
         before = 1.0
         for i in range(column):

@@ -131,6 +131,16 @@ def load(typing: Any, array: Any, *index: Any) -> Any:
 
 
 @intrinsic
+def entry_of(typing: Any, matrix: Any, *index: Any) -> Any:
+    """matrix[row, column], without Numba's test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, matrix, args[0], args[1], _INT64(0)))
+
+    return types.float64(matrix, _indices(index)), generate
+
+
+@intrinsic
 def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
     """Write a pack where `load` would read it. An int32 array gets the whole parts."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .eigen import largest_eigenvalue
 from .jit import helper, inline, kernel
 from .layout import Floats, pack_rows
-from .simd import LANES, Pack, fma, load, maximum, splat, sqrt, store
+from .simd import LANES, Pack, entry_of, fma, load, maximum, splat, sqrt, store
 from .softmax import mean_reward, softmax
 
 
@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
 class WidthWork(NamedTuple):
     z: Floats
     slopes: Floats  # v
-    lifted: Floats  # v kron x, or one row of W (I kron x)
+    lifted: Floats  # v kron x, or d rows of W (I kron x)
     gram: Floats  # M
 
 
@@ -62,22 +62,24 @@ def squared_norm(root: Floats, vectors: Floats, lane: int) -> Pack:
 @helper
 def compute_gram(root: Floats, features: Floats, lane: int, dim: int, work: WidthWork) -> None:
     """Put M in work.gram, as the Gram matrix of the columns of W (I kron x)."""
-    n_outcomes, gram, row = work.slopes.shape[0], work.gram, work.lifted
-    for entry in range(n_outcomes * n_outcomes):
-        store(splat(0.0), gram, entry)
+    n_outcomes, gram, images = work.slopes.shape[0], work.gram, work.lifted
     for block in range(n_outcomes):
-        for i in range(block * dim, (block + 1) * dim):
-            for k in range(block + 1):
-                image = splat(0.0)
-                for j in range(min(dim, i + 1 - k * dim)):
-                    image = fma(root[i, k * dim + j], load(features, j, lane), image)
-                store(image, row, k)
-                for other in range(k + 1):
-                    entry = k * n_outcomes + other
-                    store(fma(image, load(row, other), load(gram, entry)), gram, entry)
-    for k in range(n_outcomes):
-        for other in range(k):
-            store(load(gram, k * n_outcomes + other), gram, other * n_outcomes + k)
+        for k in range(block + 1):
+            # Rows go in pairs that share each load. W's zeros above the diagonal make them equally long.
+            for i in range(0, dim, 2):
+                second, upper, lower = min(i + 1, dim - 1), splat(0.0), splat(0.0)
+                for j in range(dim if k < block else second + 1):
+                    feature = load(features, j, lane)
+                    upper = fma(entry_of(root, block * dim + i, k * dim + j), feature, upper)
+                    lower = fma(entry_of(root, block * dim + second, k * dim + j), feature, lower)
+                store(upper, images, k * dim + i)
+                store(lower, images, k * dim + second)
+            for other in range(k + 1):
+                total = load(gram, k * n_outcomes + other) if k < block else splat(0.0)
+                for i in range(dim):
+                    total = fma(load(images, k * dim + i), load(images, other * dim + i), total)
+                store(total, gram, k * n_outcomes + other)
+                store(total, gram, other * n_outcomes + k)
 
 
 @inline
