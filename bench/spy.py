@@ -9,6 +9,8 @@ from unittest import mock
 
 from numba.core.dispatcher import Dispatcher
 
+from fastmnl.kernels.jit import Unchecked
+
 
 @contextmanager
 def kernels_through(wrapper: Callable[..., Any]) -> Iterator[None]:
@@ -17,6 +19,8 @@ def kernels_through(wrapper: Callable[..., Any]) -> Iterator[None]:
         for title, module in list(sys.modules.items()):
             if title.startswith("fastmnl.") and not title.startswith("fastmnl.kernels"):
                 for name, value in list(vars(module).items()):
-                    if isinstance(value, Dispatcher):
-                        patches.enter_context(mock.patch.object(module, name, partial(wrapper, value)))
+                    if isinstance(
+                        kernel := value.kernel if isinstance(value, Unchecked) else value, Dispatcher
+                    ):
+                        patches.enter_context(mock.patch.object(module, name, partial(wrapper, kernel)))
         yield

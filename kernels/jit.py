@@ -55,3 +55,19 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
     return cast(Function, _compile_lazily(function, no_cpython_wrapper=True, forceinline=True))
+
+
+class Unchecked:
+    """A kernel called without Numba's look at its arguments' types, which takes longer than a round does.
+
+    Every call must pass the types of the first.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self.kernel = kernel
+        self._compiled: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled is None:
+            self._compiled = self.kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled(*arguments)

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import fastmnl as fm
 import fastmnl.kernels
+from fastmnl.kernels.jit import Unchecked
 
 from .cases import CASES, assert_same_result, assert_same_state, each_case, state_of
 
@@ -86,6 +87,8 @@ def signature_counts():
 
 
 def count_signatures_after_use():
+    # These calls must never change their types, and here Numba would notice.
+    Unchecked.__call__ = lambda self, *arguments: self.kernel(*arguments)
     for convert in CONTAINERS:
         use_fit(convert)
         for case in CASES:
@@ -93,6 +96,8 @@ def count_signatures_after_use():
             use_simulator(case, convert)
     for case in CASES:
         fm.simulate(case.policy(regularization=1, radius=1, radius_scale=1), case.env(), 20, record="all")
+        fm.simulate(case.policy(), case.env(), 40, delay=3)
+        fm.simulate(case.policy(), case.env(), 400, n_jobs=2)
     counts = signature_counts()
     assert sum(counts.values()) > 10
     assert not {name: count for name, count in counts.items() if count > 1}

@@ -10,6 +10,7 @@ from ..designs.sets import inverse_root, keep_arms, moment
 from ..kernels.arms import append_all_played
 from ..kernels.bmnlcb import choose_batched, mixture_work
 from ..kernels.elimination import Estimates, mark_survivors
+from ..kernels.jit import Unchecked
 from ..kernels.layout import ArmSets, Floats, Plays, lane_vector, square_matrix, stacked_squares, unpadded
 from ..kernels.lifting import Correction, inverse_corrections
 from ..problem import Problem, unit_param_bound
@@ -17,6 +18,9 @@ from .base import Policy
 from .confidence import ConfidenceLearner
 from .mixture import DesignRule, SeenSets, g_optimal_mixture, learn_mixture, mixture_state, restore_mixture
 from .samples import RidgeFit
+
+_choose_batched = Unchecked(choose_batched)
+_append_all_played = Unchecked(append_all_played)
 
 
 class BatchRule(NamedTuple):
@@ -74,7 +78,7 @@ class BatchedLearner(ConfidenceLearner):
 
     def _choose(self, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
         work = self._work, self._mixture_work
-        return choose_batched(self._estimates, self._mixture, sets, plays, first, stop, *work)
+        return _choose_batched(self._estimates, self._mixture, sets, plays, first, stop, *work)
 
     def _peek(self, sets: ArmSets, plays: Plays) -> None:
         self._choose(sets, plays, 0, 1)
@@ -128,7 +132,7 @@ class BatchedLearner(ConfidenceLearner):
             if samples.count == samples.limit:
                 self._fit.refit()
             count = samples.make_room(stop - first)
-            append_all_played(sets, plays, first, first + count, samples.matrix, samples.count)
+            _append_all_played(sets, plays, first, first + count, samples.matrix, samples.count)
             samples.count += count
             first += count
 

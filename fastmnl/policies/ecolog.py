@@ -7,11 +7,14 @@ import numpy as np
 from .. import _checks
 from .._archive import Archive, State
 from ..kernels.ecolog import Ecolog, ecolog_radius, proximal_work, run_ecolog
+from ..kernels.jit import Unchecked
 from ..kernels.layout import ArmSets, Floats, Plays, square_matrix, unpadded
 from ..kernels.logistic import arm_work, measure_arms
 from ..problem import Problem, unit_param_bound
 from .base import Learner, Policy
 from .logistic import LogisticLearner
+
+_run_ecolog = Unchecked(run_ecolog)
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class EcologLearner(LogisticLearner):
         self._arms = arm_work(most_arms)
 
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
-        run_ecolog(
+        _run_ecolog(
             self._ecolog, self._n_samples, sets, plays, first, stop, choose, learn, self._arms, self._work
         )
         return stop

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from .. import _checks
 from .._archive import Archive, State, nested
 from ..kernels.arms import append_all_played
+from ..kernels.jit import Unchecked
 from ..kernels.laplace import fold_work, run_incremental
 from ..kernels.layout import ArmSets, Plays
 from ..kernels.posterior import choose_by_draws, draw_work
@@ -13,6 +14,8 @@ from .base import Policy
 from .confidence import ConfidenceLearner
 from .samples import DEFAULT_BUFFER_SIZE, RidgeFit, bytes_per_sample, check_fit
 from .switching import SwitchingRule
+
+_run_incremental = Unchecked(run_incremental)
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class EveryRoundLearner(DrawingLearner):
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
         if self._fit is None:
             works = self._draw_work, self._fold_work
-            check_fit(run_incremental(self._estimate, sets, plays, first, stop, choose, learn, *works))
+            check_fit(_run_incremental(self._estimate, sets, plays, first, stop, choose, learn, *works))
             return stop
         if choose:
             choose_by_draws(self._estimate, sets, plays, first, first + 1, self._draw_work)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from ..kernels.jit import Unchecked
 from ..kernels.layout import ArmSets, Floats, Plays
 from ..kernels.mlogb import mirror_descent, run_mlogb, scales_after
 from ..problem import Problem, unit_param_bound
 from .base import Learner, Policy
 from .confidence import ConfidenceLearner, width_scales
+
+_run_mlogb = Unchecked(run_mlogb)
 
 
 @dataclass(frozen=True)
@@ -62,5 +65,5 @@ class MLogBLearner(ConfidenceLearner):
 
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
         works = self._descent, self._work
-        run_mlogb(self._at_unit_log, self._n_samples, sets, plays, first, stop, choose, learn, *works)
+        _run_mlogb(self._at_unit_log, self._n_samples, sets, plays, first, stop, choose, learn, *works)
         return stop

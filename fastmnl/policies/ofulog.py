@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from .. import _checks
 from .._archive import Archive, State
 from ..kernels.ball_fit import origin
+from ..kernels.jit import Unchecked
 from ..kernels.layout import ArmSets, Floats, Plays, unpadded
 from ..kernels.ofulog import LossSet, run_ofulog, search_set, search_work
 from ..problem import Problem, unit_param_bound
 from .base import Learner, Policy
 from .logistic import LogisticLearner
 from .samples import Samples, bytes_per_sample
+
+_run_ofulog = Unchecked(run_ofulog)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class OFULogLearner(LogisticLearner):
         if learn:
             # Short calls keep Ctrl-C prompt in a long bulk update.
             stop = first + samples.make_room(min(stop - first, 256))
-        run_ofulog(
+        _run_ofulog(
             self._region, samples.matrix, samples.count, sets, plays, first, stop, choose, learn, self._work
         )
         if learn:

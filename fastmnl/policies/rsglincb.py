@@ -8,6 +8,7 @@ import numpy as np
 from .. import _checks
 from .._archive import Archive, State, nested
 from ..kernels.arms import append_all_played
+from ..kernels.jit import Unchecked
 from ..kernels.layout import ArmSets, Floats, Plays, lane_matrix, square_matrix, unpadded
 from ..kernels.logistic import arm_work, measure_arms
 from ..kernels.rsglincb import Glin, run_glin
@@ -15,7 +16,9 @@ from ..problem import Problem, unit_param_bound
 from .base import Learner, Policy, log_horizon
 from .logistic import LogisticLearner
 from .samples import RidgeFit, bytes_per_sample
-from .switching import _THRESHOLD_SLACK
+from .switching import THRESHOLD_SLACK
+
+_run_glin = Unchecked(run_glin)
 
 # Every arm but 0 makes a warm-up round long before kappa is this large.
 _LARGEST_LOG_KAPPA = 600.0
@@ -72,7 +75,7 @@ class GlinLearner(LogisticLearner):
         dim, bound, ridge = problem.dim, unit_param_bound(problem), policy.regularization
         log_term = log_horizon(policy._require_horizon(horizon, "its radius")) - math.log(policy.delta)
         kappa = policy.kappa or 2 + 2 * math.cosh(min(bound, _LARGEST_LOG_KAPPA))
-        self._log_factor = math.log(policy.switch_factor) * (1 - _THRESHOLD_SLACK)
+        self._log_factor = math.log(policy.switch_factor) * (1 - THRESHOLD_SLACK)
         self._glin = Glin(
             theta=self._theta[0],
             frozen_root=square_matrix(dim, ridge**-0.5),
@@ -97,7 +100,7 @@ class GlinLearner(LogisticLearner):
         samples = self._main.samples
         if learn:
             stop = first + samples.make_room(stop - first)
-        end, warming = run_glin(
+        end, warming = _run_glin(
             self._glin, sets, plays, first, stop, choose, learn, samples.matrix, samples.count, *self._works
         )
         if learn:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._archive import Archive, State, nested
+from ..kernels.jit import Unchecked
 from ..kernels.layout import ArmSets, Plays, lane_matrix, square_matrix, unpadded
 from ..kernels.optimism import choose_frozen
 from ..kernels.rsmnl import Watch, run_live, watch_frozen
@@ -14,8 +15,12 @@ from .base import Policy
 from .confidence import ConfidenceLearner
 from .samples import RidgeFit
 
+_choose_frozen = Unchecked(choose_frozen)
+_watch_frozen = Unchecked(watch_frozen)
+_run_live = Unchecked(run_live)
+
 # A determinant that lands exactly on the threshold must switch, however it rounds.
-_THRESHOLD_SLACK = 1e-10
+THRESHOLD_SLACK = 1e-10
 # Covers arms a little over unit length, and rounding in an ill-conditioned H.
 _REACH_MARGIN = 1.05
 
@@ -44,7 +49,7 @@ class SwitchingLearner(ConfidenceLearner):
         super().__init__(policy, problem, horizon, seed, rule.regularization, rule.scales, draws_per_round)
         size, weighted = self._theta.size, rule.log_correction is not None
         self._frozen = rule.frozen
-        self._log_factor = math.log(rule.switch_factor) * (1 - _THRESHOLD_SLACK)
+        self._log_factor = math.log(rule.switch_factor) * (1 - THRESHOLD_SLACK)
         self._fit = RidgeFit(problem, rule.regularization, horizon, rule.buffer_size, weighted)
         self._watch = Watch(
             np.array([self._log_factor]),
@@ -69,7 +74,7 @@ class SwitchingLearner(ConfidenceLearner):
             return self._run_frozen(sets, plays, first, stop, choose, learn)
         # Over this many rounds det H grows by about a thousandth.
         ahead = self._n_samples // (800 * self._theta.size)
-        end = run_live(
+        end = _run_live(
             self._estimate, self._watch, sets, plays, first, stop, choose, learn, ahead,
             samples.matrix, samples.count, self._work,
         )  # fmt: skip
@@ -89,7 +94,7 @@ class SwitchingLearner(ConfidenceLearner):
         samples, end = self._fit.samples, first
         while learn and end < stop:
             start = end
-            end = watch_frozen(
+            end = _watch_frozen(
                 self._estimate, self._watch, sets, plays, start, stop, samples.matrix, samples.count,
                 self._work.width,
             )  # fmt: skip
@@ -100,7 +105,7 @@ class SwitchingLearner(ConfidenceLearner):
         return stop
 
     def _choose_frozen(self, sets: ArmSets, plays: Plays, first: int, stop: int) -> None:
-        choose_frozen(self._estimate, self._reach, sets, plays, first, stop, self._work)
+        _choose_frozen(self._estimate, self._reach, sets, plays, first, stop, self._work)
 
     def _fixed_for(self) -> int:
         # ln det H grows by about Kd ln(n), so this is half the usual gap between two switches.
