@@ -1,5 +1,7 @@
 """Threads that choose ahead of the learner must not change a run."""
 
+import itertools
+import threading
 from unittest import mock
 
 import numpy as np
@@ -23,3 +25,17 @@ def test_forecasts_are_used_and_change_nothing(policy, env):
     assert spy.call_count > 20
     for field in ("regret", "reward", "theta", "update_rounds", "batches"):
         np.testing.assert_array_equal(getattr(helped, field), getattr(alone, field))
+
+
+@pytest.mark.parametrize("failing_call", [1, 2, 3, 8, 9])
+def test_an_error_on_any_thread_ends_the_run_and_its_threads(failing_call):
+    calls, add = itertools.count(1), run.Curves.add
+
+    def add_or_fail(*arguments):
+        if next(calls) == failing_call:
+            raise ZeroDivisionError
+        add(*arguments)
+
+    with mock.patch.object(run.Curves, "add", add_or_fail), pytest.raises(ZeroDivisionError):
+        fm.simulate(fm.RSMNL(), fm.SyntheticEnv(), 10**9, n_jobs=3)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fastmnl-relay")]

@@ -13,15 +13,17 @@ from ..environments.base import Block, Environment
 from ..kernels.layout import lane_vector
 from ..policies.base import NOT_WANTED, Learner, Policy
 from ..policies.forecast import Forecast, Forecaster, play_forecast
-from .feed import Fed, Slot, blocks_ahead, blocks_in_turn
 from .players import describe_policy, player_for, start_learner
 from .recorder import Curves, LogRecorder, recorded_rounds
+from .relay import Relay, Runner
 from .result import Batch, Result
 
 # Blocks grow or shrink to take about this long, so that Ctrl-C is prompt under a slow policy too.
 _BLOCK_SECONDS = 0.1
 _FIRST_BLOCK_ROUNDS = 256
 _USER_BLOCK_ROUNDS = 1024
+# More would only wait for their turn at the learner.
+_MOST_THREADS = 4
 # The interpreter with its libraries is not counted: this is one instance's buffers.
 _BLOCK_BYTES = 4_000_000
 
@@ -83,37 +85,41 @@ class Run:
         return self._curves.done
 
     def steps(self, n_jobs: int = 1) -> Generator[int, None, None]:
-        """Play to the horizon. After each block, yield its number of rounds; the state is whole then."""
-        with closing(self._blocks(n_jobs)) as blocks:
+        """Play to the horizon, and yield the number of rounds in each stretch.
+
+        On one thread, the state is whole at each yield.
+        """
+        if n_jobs > 1 and self._built_in and self._instance._random_access:
+            runners = [self._runner() for _ in range(min(n_jobs, _MOST_THREADS))]
+            stretches = Relay(self.done, self.horizon, self._block_size, self._step).run(runners)
+        else:
+            stretches = self._blocks()
+        with closing(stretches):
             began = time.perf_counter()
-            for block, forecast in blocks:
-                self._step(block, forecast)
+            for count in stretches:
                 seconds = time.perf_counter() - began
                 self._seconds += seconds
                 # No built-in learner's result depends on where blocks end. A user's might.
                 if self._built_in:
-                    fitting = int(block.count * _BLOCK_SECONDS / max(seconds, 1e-9))
-                    self._block_rounds = max(1, min(fitting, 4 * block.count))
-                yield block.count
+                    fitting = int(count * _BLOCK_SECONDS / max(seconds, 1e-9))
+                    self._block_rounds = max(1, min(fitting, 4 * count))
+                yield count
                 began = time.perf_counter()
 
-    def _blocks(self, n_jobs: int) -> Generator[Fed, None, None]:
-        def size() -> int:
-            return min(self._block_rounds, self._instance._block_rounds)
+    def _block_size(self) -> int:
+        return min(self._block_rounds, self._instance._block_rounds)
 
-        if n_jobs == 1 or not self._instance._random_access:
-            return blocks_in_turn(self._instance, self.done, self.horizon, size)
-        # One learner cannot keep up with more helpers than these.
-        helpers = min(n_jobs - 1, 3)
-        return blocks_ahead(
-            [self._slot() for _ in range(helpers + 4)], helpers, self.done, self.horizon, size
-        )
+    def _blocks(self) -> Generator[int, None, None]:
+        while self.done < self.horizon:
+            block = self._instance._block(self.done, min(self._block_size(), self.horizon - self.done))
+            self._step(block, None)
+            yield block.count
 
-    def _slot(self) -> Slot:
+    def _runner(self) -> Runner:
         instance = self._env.instance(self.seed)
         if not isinstance(self._policy, Policy) or self._delay or self._log:
-            return Slot(instance, None)
-        return Slot(instance, Forecaster(self._learner, instance.n_arms, instance._block_rounds))
+            return Runner(instance, None)
+        return Runner(instance, Forecaster(self._learner, instance.n_arms, instance._block_rounds))
 
     def _step(self, block: Block, forecast: Forecast | None) -> None:
         chosen = self._chosen[: block.count]

@@ -36,7 +36,7 @@ def simulate(
     seed : fixes the instance, the arms, the outcomes and the policy's own draws.
     record : "all" also keeps every round, in `result.log`.
     delay : an outcome reaches the learner after this many further rounds.
-    n_jobs : threads for this one run, or -1 for all cores. The result does not depend on it.
+    n_jobs : threads for one run of a built-in policy, or -1 for all cores. It changes no result.
     progress : show a progress bar; by default on a terminal, for runs of over a second.
     """
     n_jobs = _checks.jobs("n_jobs", n_jobs)

@@ -32,7 +32,7 @@ class Forecaster:
         self._chosen = np.zeros(most_rounds, np.int64)
 
     def prepare(self, stop: int) -> bool:
-        """On the learner's thread: take on its policy, if that should last until round `stop`."""
+        """While the learner is at rest: take on its policy, if that should last until round `stop`."""
         learner = self._learner
         if stop > learner.n_samples + learner._fixed_for():
             return False
@@ -43,7 +43,7 @@ class Forecaster:
         return True
 
     def choose(self, sets: ArmSets, start: int, count: int) -> Forecast:
-        """On any thread: the choices of the `count` rounds from round `start`."""
+        """At any time: the choices of the `count` rounds from round `start`."""
         self._stream.fill(start * self._draws.shape[1], self._draws[:count])
         plays = Plays(self._draws, _NO_OUTCOMES, self._chosen[:count], NOT_WANTED)
         survivors = self._twin._choose_fixed(self._twin._unit_sets(sets), plays, count)
