@@ -4,6 +4,7 @@ A block never leaves the thread that made it, since passing it to another core c
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -12,17 +13,22 @@ from ..environments.base import Block, Instance
 from ..policies.forecast import Forecast, Forecaster
 
 
-class Runner(NamedTuple):
-    """What one thread works with. The instances are equal."""
-
-    instance: Instance
-    forecaster: Forecaster | None
+# A thread holds a second block, to make while another's turn is long.
+_BLOCKS_A_THREAD = 2
 
 
 class _Leg(NamedTuple):
     start: int
     stop: int
     forecaster: Forecaster | None
+    foreseen: bool
+
+
+def _make(leg: _Leg, instance: Instance) -> tuple[Block, Forecast | None]:
+    block = instance._block(leg.start, leg.stop - leg.start)
+    if leg.forecaster and leg.foreseen:
+        return block, leg.forecaster.choose(block.sets, leg.start, block.count)
+    return block, None
 
 
 class Relay:
@@ -35,13 +41,15 @@ class Relay:
         self._stop, self._size, self._step = stop, size, step
         self._turn, self._abandoned = threading.Condition(), False
 
-    def run(self, runners: list[Runner]) -> Generator[int, None, None]:
-        """The first runner works on this thread. After each of its blocks, yield the rounds played since."""
-        reported = self._done
-        own, *others = [self._legs(runner, self._claim(runner)) for runner in runners]
+    def run(
+        self, threads: int, instance: Callable[[], Instance], forecaster: Callable[[], Forecaster | None]
+    ) -> Generator[int, None, None]:
+        """This thread is one of the `threads`. After each of its blocks, yield the rounds played since."""
+        reported, legs = self._done, [self._claim(forecaster()) for _ in range(threads * _BLOCKS_A_THREAD)]
+        own, *others = [self._play(deque(legs[thread::threads]), instance) for thread in range(threads)]
         with ThreadPoolExecutor(len(others), "fastmnl-relay") as pool:
             try:
-                helpers = [pool.submit(max, legs, default=0) for legs in others]
+                helpers = [pool.submit(deque, turns, maxlen=0) for turns in others]
                 for done in own:
                     yield done - reported
                     reported = done
@@ -52,32 +60,41 @@ class Relay:
         if reported < self._stop:
             yield self._stop - reported
 
-    def _claim(self, runner: Runner) -> _Leg:
+    def _claim(self, forecaster: Forecaster | None) -> _Leg:
         """Take the next block. It reads the learner, so no other thread may be having its turn."""
         start, self._claimed = self._claimed, min(self._claimed + self._size(), self._stop)
-        foreseen = runner.forecaster is not None and runner.forecaster.prepare(self._claimed)
-        return _Leg(start, self._claimed, runner.forecaster if foreseen else None)
+        return _Leg(
+            start, self._claimed, forecaster, forecaster is not None and forecaster.prepare(self._claimed)
+        )
 
-    def _legs(self, runner: Runner, leg: _Leg) -> Iterator[int]:
+    def _play(self, claimed: deque[_Leg], new_instance: Callable[[], Instance]) -> Iterator[int]:
+        idle: list[Instance] = []
+        made: deque[tuple[_Leg, Instance, Block, Forecast | None]] = deque()
         try:
-            while leg.start < leg.stop:
-                start, stop, forecaster = leg
-                block = runner.instance._block(start, stop - start)
-                forecast = forecaster.choose(block.sets, start, block.count) if forecaster else None
-                with self._turn:
-                    while self._done != start and not self._abandoned:
-                        self._turn.wait()
-                    if self._abandoned:
-                        return
+            while made or claimed:
+                if claimed and not (made and made[0][0].start == self._done):
+                    if (leg := claimed.popleft()).start < leg.stop:
+                        instance = idle.pop() if idle else new_instance()
+                        made.append((leg, instance, *_make(leg, instance)))
+                    continue
+                leg, instance, block, forecast = made.popleft()
+                if not self._await_turn(leg.start):
+                    return
                 self._step(block, forecast)
-                leg = self._claim(runner)
+                claimed.append(self._claim(leg.forecaster))
+                idle.append(instance)
                 with self._turn:
-                    self._done = stop
+                    self._done = leg.stop
                     self._turn.notify_all()
-                yield stop
+                yield leg.stop
         except Exception:
             self._abandon()
             raise
+
+    def _await_turn(self, start: int) -> bool:
+        with self._turn:
+            self._turn.wait_for(lambda: self._done == start or self._abandoned)
+            return not self._abandoned
 
     def _abandon(self) -> None:
         with self._turn:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..policies.base import NOT_WANTED, Learner, Policy
 from ..policies.forecast import Forecast, Forecaster, play_forecast
 from .players import describe_policy, player_for, start_learner
 from .recorder import Curves, LogRecorder, recorded_rounds
-from .relay import Relay, Runner
+from .relay import Relay
 from .result import Batch, Result
 
 # Blocks grow or shrink to take about this long, so that Ctrl-C is prompt under a slow policy too.
@@ -90,8 +91,10 @@ class Run:
         On one thread, the state is whole at each yield.
         """
         if n_jobs > 1 and self._built_in and self._instance._random_access:
-            runners = [self._runner() for _ in range(min(n_jobs, _MOST_THREADS))]
-            stretches = Relay(self.done, self.horizon, self._block_size, self._step).run(runners)
+            relay = Relay(self.done, self.horizon, self._block_size, self._step)
+            stretches = relay.run(
+                min(n_jobs, _MOST_THREADS), partial(self._env.instance, self.seed), self._forecaster
+            )
         else:
             stretches = self._blocks()
         with closing(stretches):
@@ -115,11 +118,10 @@ class Run:
             self._step(block, None)
             yield block.count
 
-    def _runner(self) -> Runner:
-        instance = self._env.instance(self.seed)
+    def _forecaster(self) -> Forecaster | None:
         if not isinstance(self._policy, Policy) or self._delay or self._log:
-            return Runner(instance, None)
-        return Runner(instance, Forecaster(self._learner, instance.n_arms, instance._block_rounds))
+            return None
+        return Forecaster(self._learner, self._instance.n_arms, self._instance._block_rounds)
 
     def _step(self, block: Block, forecast: Forecast | None) -> None:
         chosen = self._chosen[: block.count]
