@@ -12,7 +12,6 @@ from typing import NamedTuple
 from ..environments.base import Block, Instance
 from ..policies.forecast import Forecast, Forecaster
 
-
 # A thread holds a second block, to make while another's turn is long.
 _BLOCKS_A_THREAD = 2
 
