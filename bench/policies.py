@@ -9,7 +9,7 @@ from .measure import USUAL, Shape, rounded, show, simulating, timed
 from .spy import kernels_through
 
 LOGISTIC, LARGE, HUGE = Shape(1, 3, 10), Shape(5, 20, 50), Shape(10, 50, 100)
-HORIZONS = {LOGISTIC: 10**6, USUAL: 10**6, LARGE: 10**5, HUGE: 10**4}
+HORIZONS = {LOGISTIC: 10**6, USUAL: 10**6, LARGE: 10**5, HUGE: 10**3}
 ANY_K = {
     "RS-MNL `practical`": fm.RSMNL(),
     "RS-MNL `paper`": fm.RSMNL("paper"),
@@ -25,6 +25,7 @@ ONE_OUTCOME = {"ada-OFU-ECOLog": fm.AdaOFUECOLog(), "RS-GLinCB": fm.RSGLinCB(), 
 # Policy and shape: a shorter horizon, or None to skip it, and why.
 EXCEPTIONS = {
     ("OFULog+", LOGISTIC): (10**4, "each round goes through all samples"),
+    ("B-MNL-CB `practical`", HUGE): (100, "each batch end learns 11 designs, 10 of them in 500 dimensions"),
     ("B-MNL-CB `theory`", LARGE): (None, "its designs have hundreds of phases over half of each batch"),
     ("B-MNL-CB `theory`", HUGE): (None, "the same, and their matrices need more memory than the machine has"),
 }

@@ -24,7 +24,9 @@ def against_draws() -> Iterator[dict[str, Any]]:
     for name, policy, shape, horizon, target in RUNS:
         # The yardstick runs about as long as the policy: the least of short times would flatter it.
         drawn = horizon * target // 2
-        seconds, draws = best_seconds(simulating(policy, shape, horizon), drawing(shape, drawn))
+        seconds, draws = best_seconds(
+            simulating(policy, shape, horizon), drawing(shape, drawn), repeats=5 if shape == USUAL else 2
+        )
         draws *= horizon / drawn
         yield {
             "Policy": name,

@@ -14,7 +14,6 @@ from .experiments.result import Result as Result
 from .experiments.simulation import compare as compare
 from .experiments.simulation import simulate as simulate
 from .fitting import fit_mnl as fit_mnl
-from .policies.base import load as load
 from .policies.bmnlcb import BMNLCB as BMNLCB
 from .policies.ecolog import AdaOFUECOLog as AdaOFUECOLog
 from .policies.greedy import Greedy as Greedy
@@ -22,6 +21,7 @@ from .policies.mlogb import OFULMLogB as OFULMLogB
 from .policies.ofulog import OFULogPlus as OFULogPlus
 from .policies.rsglincb import RSGLinCB as RSGLinCB
 from .policies.rsmnl import RSMNL as RSMNL
+from .policies.storage import load as load
 from .policies.thompson import Thompson as Thompson
 from .policies.uniform import Uniform as Uniform
 from .problem import Problem as Problem

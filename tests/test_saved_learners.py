@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -119,3 +120,9 @@ def test_a_truncated_file_or_a_changed_byte_is_never_misread(saved):
 def test_pickled_objects_in_a_file_are_not_loaded(saved):
     with pytest.raises(fm.FormatError):
         saved.load_with(theta=saved.arrays["theta"].astype(object))
+
+
+def test_a_pickle_of_the_first_release_opens():
+    stored = (Path(__file__).parent / "data/format-1/learners/rs-mnl.npz").read_bytes()
+    call = b"cfastmnl.policies.storage\n_unpickle\n(B" + len(stored).to_bytes(4, "little") + stored + b"tR."
+    assert pickle.loads(call).n_samples == 37

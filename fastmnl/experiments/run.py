@@ -72,7 +72,7 @@ class Run:
         self._learner = start_learner(policy, self._instance.problem, horizon, self.seed)
         self._built_in = isinstance(self._learner, Learner)
         self._play = player_for(self._learner, self._instance, min(delay, horizon))
-        planned = self._learner._batch_ends() if isinstance(policy, Policy) else []
+        planned = getattr(self._learner, "batch_ends", []) if isinstance(policy, Policy) else []
         self._batch_ends = sorted({min(end + delay, horizon) for end in planned})
         self._curves = Curves(recorded_rounds(horizon, self._batch_ends), self._instance.payouts)
         self._log = LogRecorder(self._instance, horizon) if record == "all" else None

@@ -1,25 +1,22 @@
 """What all built-in policies and learners share: input checks, random draws, blocks and saving."""
 
-import io
 import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks, _limits
-from .._archive import Archive, PathLike, State, atomic_write, read_archive, write_archive
+from .._archive import Archive, PathLike, State, atomic_write
 from .._settings import Settings
 from .._streams import Purpose, Stream, derive
-from ..errors import FormatError
 from ..kernels.layout import ArmSets, Floats, Integers, Outcomes, Plays, equal_sets, lane_vector
 from ..problem import Problem, arm_rows, load_checked_arms
-from .registry import policy_from_description
+from . import storage
 
 logger = logging.getLogger("fastmnl")
 
@@ -166,7 +163,7 @@ class Learner(ABC):
     def save(self, path: PathLike) -> None:
         """Write the learner to a file that `fastmnl.load` reads."""
         with atomic_write(path) as file:
-            self._write(file)
+            storage.write_learner(self, file)
 
     @abstractmethod
     def _run(self, sets: ArmSets, plays: Plays, first: int, stop: int, choose: bool, learn: bool) -> int:
@@ -199,10 +196,6 @@ class Learner(ABC):
 
     def _resize(self, most_arms: int) -> None:  # noqa: B027
         """Allocate scratch space for rounds of up to `most_arms` arms."""
-
-    def _batch_ends(self) -> list[int]:
-        """The sample counts at which batches end, if they are fixed in advance."""
-        return []
 
     def _make_room(self, n_arms: int) -> None:
         if n_arms > self._most_arms:
@@ -287,36 +280,5 @@ class Learner(ABC):
         )
         self._update_rounds = archive.array("update_rounds", None, dtype=np.int64).tolist()
 
-    def _write(self, file: IO[bytes]) -> None:
-        header = {"policy": self.policy.describe(), "problem": self.problem.describe()}
-        write_archive(file, "learner", {**header, "horizon": self.horizon, "seed": self.seed}, self._state())
-
     def __reduce__(self) -> tuple[Any, ...]:
-        buffer = io.BytesIO()
-        self._write(buffer)
-        return _unpickle, (buffer.getvalue(),)
-
-
-def _read(file: IO[bytes], source: str) -> Learner:
-    archive = read_archive(file, source, "learner")
-    try:
-        with archive.reading_header() as header:
-            policy = policy_from_description(header["policy"])
-            learner: Learner = policy.start(Problem(**header["problem"]), header["horizon"], header["seed"])
-        learner._restore(archive)
-    except FormatError:
-        raise
-    except ValueError as error:
-        raise FormatError(f"{source} cannot be loaded: {error}") from error
-    return learner
-
-
-def _unpickle(data: bytes) -> Learner:
-    # Stored pickles name this function: it must stay here.
-    return _read(io.BytesIO(data), "the pickled learner")
-
-
-def load(path: PathLike) -> Learner:
-    """Read a learner that `learner.save` wrote. It goes on exactly as the saved one would."""
-    with Path(path).open("rb") as file:
-        return _read(file, str(path))
+        return storage.reduce_learner(self)

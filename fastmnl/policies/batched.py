@@ -66,9 +66,6 @@ class BatchedLearner(ConfidenceLearner):
     def _batch(self) -> int:
         return len(self._estimates.thetas)
 
-    def _batch_ends(self) -> list[int]:
-        return self.batch_ends
-
     def _first_estimates(self, count: int) -> Estimates:
         return Estimates(self._thetas[:count], self._roots[:count], self._rewards, *self._rule.scales)
 
