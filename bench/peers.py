@@ -16,7 +16,7 @@ from .vowpal import SquareCB
 VOWPAL_HORIZON = 10**5
 VOWPAL_GRID = [
     f"--gamma_scale {scale} --learning_rate {rate}{features}"
-    for scale, rate, features in product([10, 100, 1000, 10_000], [0.05, 0.2, 0.5], ["", " -q aa"])
+    for scale, rate, features in product([100, 1000, 10_000, 100_000], [0.2, 0.5, 2], ["", " -q aa"])
 ]
 _PIECE = 10_000
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+import pickle
 from pathlib import Path
 
 import numpy as np
