@@ -93,6 +93,21 @@ def against_horizon() -> None:
     finish(figure, lines, "regret-by-horizon.png")
 
 
+def batched_growth() -> None:
+    """B-MNL-CB on the paper's bandit, over three decades."""
+    for n_outcomes in (1, 3):
+        env, policy = fm.PaperEnv(n_outcomes), {"": fm.BMNLCB()}
+        short, long = (
+            fm.compare(policy, env, horizon, SEEDS).summary().iloc[0] for horizon in (10**4, 10**7)
+        )
+        print(
+            f"B-MNL-CB on PaperEnv({n_outcomes}): regret {short.mean_regret:.0f} at 1e4 and "
+            f"{long.mean_regret:.0f} at 1e7, in {long.n_updates + 1:.0f} batches; "
+            f"exponent {math.log10(long.mean_regret / short.mean_regret) / 3:.2f}"
+        )
+    print()
+
+
 def against_updates() -> None:
     def sweep(setting: str, values: Iterable[float], names: list[str]) -> pd.DataFrame:
         def study(value: float) -> fm.Comparison:
@@ -129,7 +144,8 @@ def against_kappa() -> None:
     finish(figure, lines, "regret-by-kappa.png")
 
 
-if __name__ == "__main__":
+def main() -> None:
     against_horizon()
+    batched_growth()
     against_updates()
     against_kappa()

@@ -81,7 +81,3 @@ def main() -> None:
                 flush=True,
             )
     save_figure(draw(tables), FIGURE)
-
-
-if __name__ == "__main__":
-    main()

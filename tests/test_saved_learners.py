@@ -1,8 +1,8 @@
 """Kernels trust the sizes that they are given, so a damaged file must stop at `load`."""
 
 import json
-from contextlib import suppress
 import pickle
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np

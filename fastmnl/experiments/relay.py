@@ -1,57 +1,65 @@
-"""One run on several threads. Each makes a block and chooses its arms, then takes its turn at the learner.
+"""One run on several threads. Each makes blocks and chooses their arms; they take turns at the learner.
 
-A block never leaves the thread that made it, since passing it to another core costs as much as playing it.
+A block stays with the thread that made it unless another would wait, since moving it between cores is slow.
 """
 
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 from ..environments.base import Block, Instance
-from ..policies.forecast import Forecast, Forecaster
+from ..policies.base import Learner
+from ..policies.forecast import Forecast, Forecaster, Outlook
 
-# A thread holds a second block, to make while another's turn is long.
-_BLOCKS_A_THREAD = 2
-
-
-class _Leg(NamedTuple):
-    start: int
-    stop: int
-    forecaster: Forecaster | None
-    foreseen: bool
+_BLOCKS_A_THREAD = 3
 
 
-def _make(leg: _Leg, instance: Instance) -> tuple[Block, Forecast | None]:
-    block = instance._block(leg.start, leg.stop - leg.start)
-    if leg.forecaster and leg.foreseen:
-        return block, leg.forecaster.choose(block.sets, leg.start, block.count)
-    return block, None
+class _Buffers(NamedTuple):
+    instance: Instance
+    forecaster: Forecaster
+
+
+class _Made(NamedTuple):
+    block: Block
+    forecast: Forecast | None
+    buffers: _Buffers
+    home: list[_Buffers]  # its thread's idle buffers
 
 
 class Relay:
-    """Calls `step` on rounds start..stop in order, one call at a time, in blocks of `size()` rounds."""
+    """Calls `step` on rounds start..stop in order, one call at a time, in blocks of `size()` rounds.
+
+    With `foresee`, a block comes with the learner's choices where its policy should last that long.
+    """
 
     def __init__(
-        self, start: int, stop: int, size: Callable[[], int], step: Callable[[Block, Forecast | None], None]
+        self,
+        learner: Learner,
+        foresee: bool,
+        rounds: range,
+        size: Callable[[], int],
+        step: Callable[[Block, Forecast | None], None],
     ) -> None:
-        self._claimed = self._done = start
-        self._stop, self._size, self._step = stop, size, step
-        self._turn, self._abandoned = threading.Condition(), False
+        self._learner, self._foresee, self._size, self._step = learner, foresee, size, step
+        self._claimed, self._done, self._stop = rounds.start, rounds.start, rounds.stop
+        self._outlook = Outlook.of(learner)
+        self._made: dict[int, _Made] = {}
+        self._changed, self._abandoned = threading.Condition(), False
 
-    def run(
-        self, threads: int, instance: Callable[[], Instance], forecaster: Callable[[], Forecaster | None]
-    ) -> Generator[int, None, None]:
-        """This thread is one of the `threads`. After each of its blocks, yield the rounds played since."""
-        reported, legs = self._done, [self._claim(forecaster()) for _ in range(threads * _BLOCKS_A_THREAD)]
-        own, *others = [self._play(deque(legs[thread::threads]), instance) for thread in range(threads)]
+    def run(self, threads: int, new_instance: Callable[[], Instance]) -> Generator[int, None, None]:
+        """This thread is one of the `threads`. After each of its tasks, yield any rounds played since."""
+        own, *others = [self._work(new_instance) for _ in range(threads)]
+        reported = self._done
         with ThreadPoolExecutor(len(others), "fastmnl-relay") as pool:
             try:
-                helpers = [pool.submit(deque, turns, maxlen=0) for turns in others]
+                helpers = [pool.submit(deque, tasks, maxlen=0) for tasks in others]
                 for done in own:
-                    yield done - reported
-                    reported = done
+                    if done > reported:
+                        yield done - reported
+                        reported = done
                 for helper in helpers:
                     helper.result()
             finally:
@@ -59,43 +67,48 @@ class Relay:
         if reported < self._stop:
             yield self._stop - reported
 
-    def _claim(self, forecaster: Forecaster | None) -> _Leg:
-        """Take the next block. It reads the learner, so no other thread may be having its turn."""
-        start, self._claimed = self._claimed, min(self._claimed + self._size(), self._stop)
-        return _Leg(
-            start, self._claimed, forecaster, forecaster is not None and forecaster.prepare(self._claimed)
-        )
-
-    def _play(self, claimed: deque[_Leg], new_instance: Callable[[], Instance]) -> Iterator[int]:
-        idle: list[Instance] = []
-        made: deque[tuple[_Leg, Instance, Block, Forecast | None]] = deque()
+    def _work(self, new_instance: Callable[[], Instance]) -> Iterator[int]:
         try:
-            while made or claimed:
-                if claimed and not (made and made[0][0].start == self._done):
-                    if (leg := claimed.popleft()).start < leg.stop:
-                        instance = idle.pop() if idle else new_instance()
-                        made.append((leg, instance, *_make(leg, instance)))
-                    continue
-                leg, instance, block, forecast = made.popleft()
-                if not self._await_turn(leg.start):
-                    return
-                self._step(block, forecast)
-                claimed.append(self._claim(leg.forecaster))
-                idle.append(instance)
-                with self._turn:
-                    self._done = leg.stop
-                    self._turn.notify_all()
-                yield leg.stop
+            instances = [new_instance() for _ in range(_BLOCKS_A_THREAD)]
+            idle = [
+                _Buffers(one, Forecaster(self._learner, one.n_arms, one._block_rounds)) for one in instances
+            ]
+            while task := self._next_task(idle):
+                task()
+                yield self._done
         except Exception:
             self._abandon()
             raise
 
-    def _await_turn(self, start: int) -> bool:
-        with self._turn:
-            self._turn.wait_for(lambda: self._done == start or self._abandoned)
-            return not self._abandoned
+    def _next_task(self, idle: list[_Buffers]) -> Callable[[], None] | None:
+        with self._changed:
+            while self._done < self._stop and not self._abandoned:
+                due, can_make = self._made.get(self._done), idle and self._claimed < self._stop
+                if due and (due.home is idle or not can_make):
+                    return partial(self._play, self._made.pop(self._done))
+                if can_make:
+                    start, self._claimed = self._claimed, min(self._claimed + self._size(), self._stop)
+                    return partial(self._make, idle.pop(), idle, start, self._claimed)
+                self._changed.wait()
+            return None
+
+    def _make(self, buffers: _Buffers, home: list[_Buffers], start: int, stop: int) -> None:
+        block, outlook, forecast = buffers.instance._block(start, stop - start), self._outlook, None
+        if self._foresee and stop <= outlook.lasts_until:
+            forecast = buffers.forecaster.choose(outlook, block.sets, start, block.count)
+        with self._changed:
+            self._made[start] = _Made(block, forecast, buffers, home)
+            self._changed.notify_all()
+
+    def _play(self, made: _Made) -> None:
+        self._step(made.block, made.forecast)
+        self._outlook = Outlook.of(self._learner)
+        with self._changed:
+            self._done += made.block.count
+            made.home.append(made.buffers)
+            self._changed.notify_all()
 
     def _abandon(self) -> None:
-        with self._turn:
+        with self._changed:
             self._abandoned = True
-            self._turn.notify_all()
+            self._changed.notify_all()

@@ -13,7 +13,7 @@ from .._archive import Archive, State, nested
 from ..environments.base import Block, Environment
 from ..kernels.layout import lane_vector
 from ..policies.base import NOT_WANTED, Learner, Policy
-from ..policies.forecast import Forecast, Forecaster, play_forecast
+from ..policies.forecast import Forecast, play_forecast
 from .players import describe_policy, player_for, start_learner
 from .recorder import Curves, LogRecorder, recorded_rounds
 from .relay import Relay
@@ -91,10 +91,11 @@ class Run:
         On one thread, the state is whole at each yield.
         """
         if n_jobs > 1 and self._built_in and self._instance._random_access:
-            relay = Relay(self.done, self.horizon, self._block_size, self._step)
-            stretches = relay.run(
-                min(n_jobs, _MOST_THREADS), partial(self._env.instance, self.seed), self._forecaster
+            foresee = isinstance(self._policy, Policy) and not self._delay and not self._log
+            relay = Relay(
+                self._learner, foresee, range(self.done, self.horizon), self._block_size, self._step
             )
+            stretches = relay.run(min(n_jobs, _MOST_THREADS), partial(self._env.instance, self.seed))
         else:
             stretches = self._blocks()
         with closing(stretches):
@@ -117,11 +118,6 @@ class Run:
             block = self._instance._block(self.done, min(self._block_size(), self.horizon - self.done))
             self._step(block, None)
             yield block.count
-
-    def _forecaster(self) -> Forecaster | None:
-        if not isinstance(self._policy, Policy) or self._delay or self._log:
-            return None
-        return Forecaster(self._learner, self._instance.n_arms, self._instance._block_rounds)
 
     def _step(self, block: Block, forecast: Forecast | None) -> None:
         chosen = self._chosen[: block.count]

@@ -1,6 +1,6 @@
 """Choosing later rounds on other threads, under a policy that is unlikely to change before they come."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,37 +17,43 @@ class Forecast(NamedTuple):
     survivors: int
 
 
+class Outlook(NamedTuple):
+    """A learner's policy at a moment of rest."""
+
+    n_updates: int
+    lasts_until: int  # the round that it is expected to reach
+    attributes: dict[str, Any]
+
+    @classmethod
+    def of(cls, learner: Learner) -> "Outlook":
+        return cls(learner.n_updates, learner.n_samples + learner._fixed_for(), vars(learner).copy())
+
+
 class Forecaster:
-    """Chooses one block at a time for a learner that has played every round from the first.
+    """Chooses one block at a time, for a learner that has played every round from the first.
 
     Its twin shares the learner's estimate and has scratch space of its own. An update may overwrite that
     estimate under it, but then the forecast is void anyway.
     """
 
     def __init__(self, learner: Learner, most_arms: int, most_rounds: int) -> None:
-        self._learner, self._most_arms = learner, most_arms
-        self._twin, self._n_updates = learner, -1
+        self._twin, self._n_updates, self._most_arms = object.__new__(type(learner)), -1, most_arms
         self._stream = Stream(derive(learner.seed, Purpose.POLICY))
-        self._draws = np.zeros((most_rounds, learner._round.draws.size))
+        self._draws = np.zeros((most_rounds, learner._draws.shape[1]))
         self._chosen = np.zeros(most_rounds, np.int64)
 
-    def prepare(self, stop: int) -> bool:
-        """While the learner is at rest: take on its policy, if that should last until round `stop`."""
-        learner = self._learner
-        if stop > learner.n_samples + learner._fixed_for():
-            return False
-        if self._n_updates != learner.n_updates:
-            self._twin, self._n_updates = object.__new__(type(learner)), learner.n_updates
-            vars(self._twin).update(vars(learner))
-            self._twin._resize(self._most_arms)
-        return True
-
-    def choose(self, sets: ArmSets, start: int, count: int) -> Forecast:
-        """At any time: the choices of the `count` rounds from round `start`."""
+    def choose(self, outlook: Outlook, sets: ArmSets, start: int, count: int) -> Forecast:
+        """The choices of the `count` rounds from round `start`."""
+        twin = self._twin
+        if self._n_updates != outlook.n_updates:
+            self._n_updates = outlook.n_updates
+            vars(twin).update(outlook.attributes)
+            twin._resize(self._most_arms)
         self._stream.fill(start * self._draws.shape[1], self._draws[:count])
         plays = Plays(self._draws, _NO_OUTCOMES, self._chosen[:count], NOT_WANTED)
-        survivors = self._twin._choose_fixed(self._twin._unit_sets(sets), plays, count)
-        return Forecast(self._n_updates, plays.chosen, survivors)
+        return Forecast(
+            self._n_updates, plays.chosen, twin._choose_fixed(twin._unit_sets(sets), plays, count)
+        )
 
 
 def play_forecast(
