@@ -1,6 +1,6 @@
 """The paper's three claims, measured: regret against T, against the policy updates, and against kappa.
 
-`python -m bench.claims` prints the tables of docs/experiments.md, and redraws their figures.
+`python -m bench claims` prints the tables of docs/experiments.md, and redraws their figures.
 """
 
 import math

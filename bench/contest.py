@@ -1,6 +1,6 @@
 """The fair contest: tune each policy's radius on one grid, and judge it on other seeds.
 
-`python -m bench.contest` prints the table of docs/experiments.md, and redraws its figure.
+`python -m bench contest` prints the table of docs/experiments.md, and redraws its figure.
 """
 
 from dataclasses import replace

@@ -121,25 +121,29 @@ def add_rank_one(root: Floats, work: Floats) -> float:
     `work` is a lane matrix of 3 rows with w in row 0. With p = Ww, the Cholesky factor of I + pp' has a
     closed-form inverse, so the result is positive definite by construction.
     """
-    size = root.shape[0]
-    leverage = 0.0
-    for i in range(size):
+    size, first, leverage = root.shape[0], 0, 0.0
+    # Leading zeros of w leave as many rows alone, and the factors of A kron xx' have many.
+    while first < size and work[0, first] == 0.0:
+        work[1, first] = 0.0
+        first += 1
+    first_pack = first - first % LANES
+    for i in range(first, size):
         products = splat(0.0)
-        for column in range(0, i + 1, LANES):
+        for column in range(first_pack, i + 1, LANES):
             products = fma(load(root, i, column), load(work, 0, column), products)
         image = lane_sum(products)
         before = 1.0 + leverage
         leverage += image * image
         work[1, i] = image
         work[2, i] = before * (1.0 + leverage)
-    for column in range(0, size, LANES):
+    for column in range(first_pack, size, LANES):
         store(1.0 / sqrt(maximum(load(work, 2, column), 1.0)), work, 2, column)
     for column in range(0, size, LANES):
         before = 1.0
-        for i in range(column):
+        for i in range(first, column):
             before += work[1, i] * work[1, i]
         earlier = splat(0.0)
-        for i in range(column, size):
+        for i in range(max(first, column), size):
             image, row = work[1, i], load(root, i, column)
             store(fma(-image, earlier, before * row) * work[2, i], root, i, column)
             earlier = fma(image, row, earlier)
