@@ -47,7 +47,9 @@ class Relay:
         self._claimed, self._done, self._stop = rounds.start, rounds.start, rounds.stop
         self._outlook = Outlook.of(learner)
         self._made: dict[int, _Made] = {}
-        self._changed, self._abandoned = threading.Condition(), False
+        # The lock is entered directly: a Ctrl-C inside Condition.__enter__ would leave it held.
+        self._lock = threading.RLock()
+        self._changed, self._abandoned = threading.Condition(self._lock), False
 
     def run(self, threads: int, new_instance: Callable[[], Instance]) -> Generator[int, None, None]:
         """This thread is one of the `threads`. After each of its tasks, yield any rounds played since."""
@@ -81,7 +83,7 @@ class Relay:
             raise
 
     def _next_task(self, idle: list[_Buffers]) -> Callable[[], None] | None:
-        with self._changed:
+        with self._lock:
             while self._done < self._stop and not self._abandoned:
                 due, can_make = self._made.get(self._done), idle and self._claimed < self._stop
                 if due and (due.home is idle or not can_make):
@@ -96,19 +98,19 @@ class Relay:
         block, outlook, forecast = buffers.instance._block(start, stop - start), self._outlook, None
         if self._foresee and stop <= outlook.lasts_until:
             forecast = buffers.forecaster.choose(outlook, block.sets, start, block.count)
-        with self._changed:
+        with self._lock:
             self._made[start] = _Made(block, forecast, buffers, home)
             self._changed.notify_all()
 
     def _play(self, made: _Made) -> None:
         self._step(made.block, made.forecast)
         self._outlook = Outlook.of(self._learner)
-        with self._changed:
+        with self._lock:
             self._done += made.block.count
             made.home.append(made.buffers)
             self._changed.notify_all()
 
     def _abandon(self) -> None:
-        with self._changed:
+        with self._lock:
             self._abandoned = True
             self._changed.notify_all()

@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 from numbers import Real
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from .. import _checks, _limits
@@ -15,6 +16,8 @@ from .comparison import Comparison
 from .result import Result
 from .run import Run, check_run, run_memory
 from .runtime import computing, progress_bar
+
+_POLL_SECONDS = 0.1
 
 
 def simulate(
@@ -107,22 +110,34 @@ def compare(
 
 def _run_on_threads(runs: list[tuple[Any, ...]], workers: int, bar: Any) -> list[Result]:
     stopping, bar_lock = threading.Event(), threading.Lock()
+    # Not futures.wait: a Ctrl-C inside it can leave a lock held, or go unseen while it sleeps.
+    endings, results = SimpleQueue[BaseException | None](), dict[int, Result]()
 
-    def play(arguments: tuple[Any, ...]) -> Result:
-        run = Run(*arguments)
-        for count in run.steps():
-            if stopping.is_set():
-                raise InterruptedError
-            with bar_lock:
-                bar.update(count)
-        return run.result()
+    def play(index: int) -> None:
+        try:
+            run = Run(*runs[index])
+            for count in run.steps():
+                if stopping.is_set():
+                    return
+                with bar_lock:
+                    bar.update(count)
+            results[index] = run.result()
+            endings.put(None)
+        except BaseException as error:
+            endings.put(error)
 
     pool = ThreadPoolExecutor(workers, "fastmnl-run")
     try:
-        futures = [pool.submit(play, arguments) for arguments in runs]
-        for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
-            finished.result()
-        return [future.result() for future in futures]
+        for index in range(len(runs)):
+            pool.submit(play, index)
+        while len(results) < len(runs):
+            try:
+                error = endings.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            if error is not None:
+                raise error
+        return [results[index] for index in range(len(runs))]
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
