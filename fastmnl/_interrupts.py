@@ -1,7 +1,7 @@
-"""Ctrl-C during compilation.
+"""A Ctrl-C that is neither lost nor raised where it does harm.
 
 LLVM calls back into Python, and an exception raised in such a callback is printed and then dropped. Most of a
-compilation's time ends in one, so Ctrl-C would often be lost.
+compilation's time ends in one. And an exception inside the threading modules can leave a lock held for good.
 """
 
 import _thread
@@ -13,26 +13,42 @@ from contextlib import contextmanager
 from types import FrameType
 
 _RETRY_SECONDS = 0.005
+_LOCKING_MODULES = ("threading", "concurrent.futures")
+
+_interrupted = False
 
 
-def _interrupt_outside_llvm(number: int, frame: FrameType | None) -> None:
-    modules = (caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame))
-    if not any(module.startswith("llvmlite.binding") for module in modules):
+def _interrupt_where_safe(number: int, frame: FrameType | None) -> None:
+    global _interrupted
+    insisted, _interrupted = _interrupted, True
+    modules = [caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame)]
+    if any(module.startswith("llvmlite.binding") for module in modules):
+        threading.Timer(_RETRY_SECONDS, _thread.interrupt_main).start()
+    elif insisted or not any(module.startswith(_LOCKING_MODULES) for module in modules):
         raise KeyboardInterrupt
-    threading.Timer(_RETRY_SECONDS, _thread.interrupt_main).start()
+
+
+def raise_if_interrupted() -> None:
+    """Deliver a Ctrl-C that was held back or dropped. A loop that works with threads calls this often."""
+    if _interrupted and threading.current_thread() is threading.main_thread():
+        raise KeyboardInterrupt
 
 
 @contextmanager
 def reliable_interrupts() -> Iterator[None]:
-    """Hold Ctrl-C back while LLVM is on the stack. A program's own handler is left alone."""
+    """Hold Ctrl-C back until it is safe, or is pressed again. A program's own handler is left alone."""
+    global _interrupted
     ours = (
         threading.current_thread() is threading.main_thread()
         and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     )
     if ours:
-        signal.signal(signal.SIGINT, _interrupt_outside_llvm)
+        _interrupted = False
+        signal.signal(signal.SIGINT, _interrupt_where_safe)
     try:
         yield
+        raise_if_interrupted()
     finally:
         if ours:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            _interrupted = False

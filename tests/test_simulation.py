@@ -1,8 +1,11 @@
+import contextlib
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
+import types
 from pathlib import Path
 
 import numpy as np
@@ -161,3 +164,24 @@ def test_an_interrupt_stops_all_threads_and_restores_blas():
     with pytest.raises(KeyboardInterrupt):
         fm.compare({"long": fm.RSMNL(), "stops": Interrupted()}, fm.SyntheticEnv(), 10**12, 1, n_jobs=2)
     assert surroundings() == before
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_inside_the_threading_modules_waits_for_the_next_block(n_jobs, monkeypatch):
+    locking, left_in_peace = {"__name__": "threading", "signal": signal}, []
+
+    def update(count):
+        if not left_in_peace:
+            eval("signal.raise_signal(signal.SIGINT)", locking)
+            left_in_peace.append(True)
+
+    bar = contextlib.nullcontext(types.SimpleNamespace(update=update))
+    monkeypatch.setattr("fastmnl.experiments.simulation.progress_bar", lambda *_: bar)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            fm.simulate(fm.Uniform(), fm.SyntheticEnv(), 10**12, n_jobs=n_jobs)
+        assert left_in_peace
+        assert fm.simulate(fm.Uniform(), fm.SyntheticEnv(), 1000).horizon == 1000
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from .. import _checks, _limits
+from .._interrupts import raise_if_interrupted
 from ..environments.base import Environment
 from ..policies.base import Policy
 from .comparison import Comparison
@@ -48,6 +49,7 @@ def simulate(
         run = Run(policy, env, horizon, seed, record, delay)
         with progress_bar(horizon, progress) as bar, closing(run.steps(n_jobs)) as steps:
             for count in steps:
+                raise_if_interrupted()
                 bar.update(count)
     return run.result()
 
@@ -110,7 +112,6 @@ def compare(
 
 def _run_on_threads(runs: list[tuple[Any, ...]], workers: int, bar: Any) -> list[Result]:
     stopping, bar_lock = threading.Event(), threading.Lock()
-    # Not futures.wait: a Ctrl-C inside it can leave a lock held, or go unseen while it sleeps.
     endings, results = SimpleQueue[BaseException | None](), dict[int, Result]()
 
     def play(index: int) -> None:
@@ -131,6 +132,7 @@ def _run_on_threads(runs: list[tuple[Any, ...]], workers: int, bar: Any) -> list
         for index in range(len(runs)):
             pool.submit(play, index)
         while len(results) < len(runs):
+            raise_if_interrupted()
             try:
                 error = endings.get(timeout=_POLL_SECONDS)
             except Empty:

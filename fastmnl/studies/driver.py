@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._archive import atomic_write
+from .._interrupts import raise_if_interrupted
 from .folder import Folder
 from .plan import Job
 from .slices import Reached, Slice, play_slice
@@ -44,6 +45,7 @@ class Driver:
                     self._submit(self._waiting.popleft())
                 # With a time limit, because not every system interrupts an endless wait on Ctrl-C.
                 self._collect(wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done)
+                raise_if_interrupted()
         except KeyboardInterrupt:
             self._stopping.set()
             if self._threads:
