@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from ._checks import Check
@@ -16,6 +17,13 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> Non
             close = difflib.get_close_matches(str(name).lower(), known, n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known) or 'none'}"
             raise ValueError(f"unknown {what} {name!r}; {hint}")
+
+
+def registered_class(package: str, registry: Mapping[str, tuple[str, str]], name: str, what: str) -> Any:
+    """Import the class that a registry lists as name: (module, class)."""
+    refuse_unknown([name], registry, what)
+    module, title = registry[name]
+    return getattr(import_module(f"{package}.{module}"), title)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -17,7 +17,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 
 Pack: TypeAlias = Any
-Mask: TypeAlias = Any
 
 DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INT32 = ir.IntType(32)

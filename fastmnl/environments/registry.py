@@ -1,7 +1,6 @@
 """The environments that flags and study files can name. Light to import, like the policies' registry."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 # name: (module, class)
@@ -13,11 +12,9 @@ ENVIRONMENTS = {
 
 
 def environment_class(name: str) -> Any:
-    from .._settings import refuse_unknown
+    from .._settings import registered_class
 
-    refuse_unknown([name], ENVIRONMENTS, "environment")
-    module, title = ENVIRONMENTS[name]
-    return getattr(import_module(f"{__package__}.{module}"), title)
+    return registered_class(__package__, ENVIRONMENTS, name, "environment")
 
 
 def environment_from_settings(name: str, settings: Mapping[str, Any]) -> Any:

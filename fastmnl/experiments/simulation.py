@@ -94,13 +94,8 @@ def compare(
             horizon, record, delay = check_run(policy, env, horizon, record, delay)
             if isinstance(policy, Policy):
                 policy.start(env.instance(seeds[0]).problem, horizon)  # A refusal should come before any run.
-        working, kept = map(
-            max,
-            zip(
-                *(run_memory(policy, env, horizon, record, delay) for policy in policies.values()),
-                strict=True,
-            ),
-        )
+        needs = [run_memory(policy, env, horizon, record, delay) for policy in policies.values()]
+        working, kept = map(max, zip(*needs, strict=True))
         _limits.check_memory(
             workers * working + n_runs * kept, "this comparison", "use fewer jobs, seeds or rounds"
         )

@@ -1,7 +1,6 @@
 """The built-in policies by name. Light to import, so that the command line can list them at once."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 # name: (module, class)
@@ -19,11 +18,9 @@ POLICIES = {
 
 
 def policy_class(name: str) -> Any:
-    from .._settings import refuse_unknown
+    from .._settings import registered_class
 
-    refuse_unknown([name], POLICIES, "policy")
-    module, title = POLICIES[name]
-    return getattr(import_module(f"{__package__}.{module}"), title)
+    return registered_class(__package__, POLICIES, name, "policy")
 
 
 def policy_from_description(description: Mapping[str, Any]) -> Any:
