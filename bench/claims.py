@@ -6,7 +6,6 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,8 @@ from fastmnl.experiments.plots import add_legend, label_axes, save_figure
 from fastmnl.experiments.reproduction import STYLES
 from fastmnl.problem import log_kappa
 
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+from .measure import FIGURES
+
 ENV, SEEDS, HORIZON = fm.SyntheticEnv(), 10, 100_000
 HORIZONS = [10**3, 10**4, 10**5, 10**6]
 SWITCH_FACTORS = [1.2, 2, 8, 1e2, 1e4, 1e8]

@@ -4,7 +4,6 @@
 """
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,8 @@ from matplotlib.figure import Figure
 import fastmnl as fm
 from fastmnl.experiments.plots import label_axes, line_style, save_figure
 
-FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "contest.png"
+from .measure import FIGURES
+
 SCALES = [2.0**power for power in range(-7, 3)]
 TUNING_SEEDS, JUDGING_SEEDS = range(20), range(1000, 1100)
 # By K. The time of OFULog+ grows as T^2, which sets the first.
@@ -80,4 +80,4 @@ def main() -> None:
                 sep="\n",
                 flush=True,
             )
-    save_figure(draw(tables), FIGURE)
+    save_figure(draw(tables), FIGURES / "contest.png")
