@@ -13,7 +13,7 @@ from .simd import LANES, Pack, first_lanes, fma, lane_sum, load, prefetch, splat
 from .softmax import compute_logits, normalise_logits
 
 _TILE = 16 * LANES
-_PREFETCH_LANES = 4 * LANES
+_PREFETCH_LANES = LANES
 # Summing in three levels (tile, segment, all) keeps a small ridge visible beside 1e7 samples.
 _SEGMENT = 64 * _TILE
 

@@ -6,7 +6,7 @@ The scratch array `z` has K + 1 rows. Row k - 1 is outcome k, and the last row i
 from .elementary import exp
 from .jit import inline
 from .layout import Floats
-from .simd import Pack, bits, fma, load, maximum, splat, store, where
+from .simd import Pack, bits, entry_of, fma, load, maximum, splat, store, where
 
 # Smaller logits cannot overflow, so they need no shift, and outcome 0 needs no exp.
 _SHIFT_ABOVE = 300.0
@@ -15,13 +15,23 @@ _SHIFT_ABOVE = 300.0
 @inline
 def compute_logits(theta: Floats, features: Floats, lane: int, z: Floats) -> Pack:
     """Put Theta x in z, and return the shift that keeps exp finite."""
-    largest = splat(0.0)
-    for k in range(theta.shape[0]):
-        logit = splat(0.0)
-        for j in range(theta.shape[1]):
-            logit = fma(theta[k, j], load(features, j, lane), logit)
-        store(logit, z, k)
-        largest = maximum(logit, largest)
+    (n_outcomes, dim), largest = theta.shape, splat(0.0)
+    # Outcomes go in pairs: one sum alone would leave the multipliers waiting for its last term.
+    for k in range(0, n_outcomes - 1, 2):
+        even, odd = splat(0.0), splat(0.0)
+        for j in range(dim):
+            feature = load(features, j, lane)
+            even = fma(entry_of(theta, k, j), feature, even)
+            odd = fma(entry_of(theta, k + 1, j), feature, odd)
+        store(even, z, k)
+        store(odd, z, k + 1)
+        largest = maximum(odd, maximum(even, largest))
+    if n_outcomes & 1:
+        last = splat(0.0)
+        for j in range(dim):
+            last = fma(entry_of(theta, n_outcomes - 1, j), load(features, j, lane), last)
+        store(last, z, n_outcomes - 1)
+        largest = maximum(last, largest)
     return where(largest > _SHIFT_ABOVE, largest, 0.0)
 
 
