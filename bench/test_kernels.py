@@ -63,7 +63,8 @@ def test_kernel(benchmark: Any, name: str) -> None:
 
     def restore() -> None:
         for array, saved in zip(arrays_in(arguments), arrays_in(before), strict=True):
-            array[...] = saved
+            if array.flags.writeable:
+                array[...] = saved
 
     benchmark.pedantic(lambda: kernel(*arguments), setup=restore, rounds=50, warmup_rounds=2)
     assert len(kernel.signatures) == 1

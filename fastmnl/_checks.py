@@ -105,7 +105,7 @@ def optional(check: Check) -> Check:
 def floats(name: str, value: Any, fresh: bool = True) -> NDArray[np.float64]:
     """A fresh, writable, C-ordered float64 copy: the one array type that kernels are compiled for.
 
-    Without `fresh` it may be the caller's own array, for NumPy to read.
+    Without `fresh` it is read-only, and may be a view of the caller's own array.
     """
     try:
         array = np.asarray(value)
@@ -113,7 +113,11 @@ def floats(name: str, value: Any, fresh: bool = True) -> NDArray[np.float64]:
             _refuse_non_array(value, array)
         if array.dtype.kind not in "fiubO":
             raise TypeError("found text" if array.dtype.kind in "SU" else f"found {array.dtype}")
-        return (np.array if fresh else np.asarray)(array, dtype=np.float64, order="C")
+        if fresh:
+            return np.array(array, dtype=np.float64, order="C")
+        view = np.require(array, np.float64, ["C_CONTIGUOUS", "ALIGNED"]).view()
+        view.flags.writeable = False
+        return view
     except (TypeError, ValueError, OverflowError) as error:
         cause = "found a missing value" if "NAType" in str(error) else error
         raise TypeError(f"{name} must be real numbers, in rows of equal length ({cause})") from None
@@ -128,11 +132,16 @@ def _refuse_non_array(value: Any, array: NDArray[Any]) -> None:
         raise TypeError(f"found {'None' if value is None else f'a {type(value).__name__}'}{advice}")
 
 
-def finite_floats(name: str, value: Any, ndim: int, fresh: bool = True) -> NDArray[np.float64]:
+def shaped_floats(name: str, value: Any, ndim: int, fresh: bool = True) -> NDArray[np.float64]:
     array = floats(name, value, fresh)
     if array.ndim != ndim:
         wanted = {1: "a flat list", 2: "a matrix"}.get(ndim, "an array")
         raise ValueError(f"{name} must be {wanted} with {ndim} dimension(s), but has shape {array.shape}")
+    return array
+
+
+def finite_floats(name: str, value: Any, ndim: int) -> NDArray[np.float64]:
+    array = shaped_floats(name, value, ndim)
     if not np.isfinite(array).all():
         position = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{position} is {array[tuple(position)]}: NaN and infinity are not allowed")

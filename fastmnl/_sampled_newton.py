@@ -14,7 +14,7 @@ _SAMPLES_PER_PARAMETER = 60
 _FEWEST_SAMPLES = 2000
 _SMALLEST_STRIDE = 4
 _MOST_STEPS = 30
-# The Hessian is kept once a step is shorter than this, and from then on each step must halve.
+# Once a step is shorter than this, the Hessian is only corrected, and each step must halve.
 _SETTLED = 0.3
 _LAST_STEP, _LAST_ERROR = 1e-7, 1e-9
 # A smaller curvature, for each sample, may mean separable classes: that is for the plain method to judge.
@@ -38,22 +38,35 @@ def sampled_newton(
     rewhiten = np.kron(np.eye(n_outcomes), vectors / np.sqrt(values) @ vectors.T)
     theta, last_objective, last_length = start.copy(), math.inf, math.inf
     point, no_hessian = theta.reshape(-1), np.zeros((0, 0))
+    step = last_gradient = np.zeros(theta.size)
     for _ in range(_MOST_STEPS):
+        gradient = precision @ point
+        penalty = float(gradient @ point) / 2
+        loss = accumulate(theta, samples, 0, count, False, gradient, no_hessian, work)
         if last_length > _SETTLED:
             hessian = square_matrix(theta.size)
             accumulate(theta, sampled, 0, n_sampled, False, np.zeros(0), hessian, work)
             curvatures, axes = np.linalg.eigh(rewhiten @ unpadded(hessian) @ rewhiten + precision)
             if not curvatures[0] > _LEAST_CURVATURE * count:
                 return None
-        gradient = precision @ point
-        penalty = float(gradient @ point) / 2
-        loss = accumulate(theta, samples, 0, count, False, gradient, no_hessian, work)
-        step = axes @ (gradient @ axes / curvatures)
+            inverse = axes / curvatures @ axes.T
+        else:
+            inverse = _corrected(inverse, step, last_gradient - gradient)
+        step = inverse @ gradient
         length = float(np.linalg.norm(step))
         if not loss + penalty <= last_objective * (1 + 1e-12) or _SETTLED >= last_length < 2 * length:
             return None
         if length <= _LAST_STEP and length * length <= _LAST_ERROR * last_length:
             return theta - step.reshape(theta.shape), loss + float(step @ precision @ point)
         point -= step
-        last_objective, last_length = loss + penalty, length
+        last_objective, last_length, last_gradient = loss + penalty, length, gradient
     return None
+
+
+def _corrected(inverse: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update of an inverse Hessian, by the change of the exact gradient along a step."""
+    curvature, image = step @ change, inverse @ change
+    if not curvature > 0:  # The loss is convex, so only rounding does this.
+        return inverse
+    half = np.outer(step, step * (curvature + change @ image) / (2 * curvature) - image) / curvature
+    return inverse + half + half.T

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from . import _checks, _limits
 from ._sampled_newton import sampled_newton
 from .errors import PrecisionError
-from .kernels.layout import Floats, Outcomes, lane_matrix, square_matrix, unpadded
+from .kernels.layout import Floats, Outcomes, lane_matrix, pack_rows, square_matrix, unpadded
 from .kernels.likelihood import accumulate, likelihood_work
 from .kernels.linalg import invert_factor
 from .kernels.newton import CONVERGED, SINGULAR, Prior, newton_fit, newton_work
+from .kernels.whitening import whiten_rows
 
 logger = logging.getLogger("fastmnl")
 
@@ -89,7 +90,7 @@ def fit_mnl(
 
     Without a ridge, collinear features and separable classes have no estimate, and raise a ValueError.
     """
-    rows = _checks.finite_floats("X", X, 2, fresh=False)
+    rows = _checks.shaped_floats("X", X, 2, fresh=False)
     dim = _checks.whole("the number of columns of X", rows.shape[1], 1, _limits.MAX_DIM)
     n_outcomes = _checks.optional(_checks.up_to(_limits.MAX_OUTCOMES))("n_outcomes", n_outcomes)
     if len(rows) == 0:
@@ -107,7 +108,7 @@ def fit_mnl(
     # Newton's method runs on whitened features, so that its tolerances mean the same on any scale.
     basis = _whitening(rows, regularization)
     samples = lane_matrix(dim + 2, len(rows))
-    np.matmul(basis, rows.T, out=samples[:dim, : len(rows)])
+    whiten_rows(rows, basis, samples, pack_rows(dim))
     samples[dim, : len(rows)] = outcomes
     prior = Prior(np.zeros((n_outcomes, dim)), square_matrix(n_outcomes * dim))
     unpadded(prior.precision)[:] = np.kron(np.eye(n_outcomes), regularization * basis @ basis.T)
@@ -156,11 +157,12 @@ def _covariance_at(data: _Whitened, theta: Floats) -> Floats:
 
 
 def _whitening(rows: Floats, regularization: float) -> Floats:
-    """A matrix B for which the features Bx, with the ridge, are uncorrelated and have norm about 1."""
+    """An upper triangular B such that the features Bx, with the ridge, are uncorrelated, of norm about 1."""
     count, dim = rows.shape
     with np.errstate(over="ignore", invalid="ignore"):
         moments = rows.T @ rows + regularization * np.eye(dim)
     if not np.isfinite(moments).all():
+        _checks.finite_floats("X", rows, 2)  # Finite moments spare this pass over the data.
         raise ValueError("X holds values too large to square; rescale its columns")
     scales = np.sqrt(np.diag(moments))
     if rows[:, scales < 1e-100].any():
@@ -177,7 +179,9 @@ def _whitening(rows: Floats, regularization: float) -> Floats:
         raise ValueError(
             f"collinearity: the columns {columns} of X are collinear or zero; drop one, or {advice}"
         )
-    return directions / values[:, None] / scales * math.sqrt(count / dim)
+    # A rotation keeps the features uncorrelated, and a triangle takes half the work to apply.
+    triangle = np.linalg.qr(directions / values[:, None], mode="r")
+    return np.ascontiguousarray(triangle / scales * math.sqrt(count / dim))
 
 
 def _whitened_start(warm_start: ArrayLike, basis: Floats, n_outcomes: int) -> Floats:

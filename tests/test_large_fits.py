@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 
 import fastmnl as fm
 from fastmnl import fitting
+from fastmnl._sampled_newton import _corrected
 
+from .kernels.arrays import positive_definite
 from .oracles import model
 
 
@@ -33,6 +35,14 @@ def test_the_shortcut_gives_the_plain_fit(strength, ridge, warm):
     assert_allclose(fit.theta, theta, atol=1e-8)
     assert fit.log_likelihood == pytest.approx(-model.loss(theta, X, y), rel=1e-10)
     assert_allclose(fit.covariance, np.linalg.inv(model.hessian(theta, X, ridge)), rtol=1e-6, atol=1e-12)
+
+
+def test_the_correction_inverts_the_bfgs_update_of_the_hessian():
+    rng = np.random.default_rng(0)
+    guess, step = positive_definite(rng, 6), rng.standard_normal(6)
+    change, guessed = positive_definite(rng, 6) @ step, guess @ step
+    gained, lost = (np.outer(vector, vector) / (step @ vector) for vector in (change, guessed))
+    assert_allclose(_corrected(np.linalg.inv(guess), step, change), np.linalg.inv(guess + gained - lost))
 
 
 def test_a_feature_that_the_sample_misses_goes_the_plain_way():

@@ -12,6 +12,7 @@ from fastmnl.environments.base import allocate_truth
 from fastmnl.kernels.arms import append_all_played, load_arms
 from fastmnl.kernels.layout import lane_matrix, pack_rows
 from fastmnl.kernels.pcg import arm_jumps, draw_unit_arms, signed_halves
+from fastmnl.kernels.whitening import whiten_rows
 from fastmnl.kernels.world import Tally, add_to_tally, reveal
 
 from ..oracles import model
@@ -33,6 +34,16 @@ def test_load_arms_transposes_divides_and_measures(rng, count, dim, divisor):
     rows, features = rng.standard_normal((count, dim)), lane_matrix(dim, count)
     assert load_arms(rows, divisor, features) == pytest.approx(np.linalg.norm(rows, axis=1).max() / divisor)
     assert_allclose(features[:, :count].T, rows / divisor, rtol=1e-15)
+
+
+@given(rngs, lane_counts, lane_counts)
+def test_whiten_rows_is_a_matrix_product_with_zero_padding(rng, count, dim):
+    rows, basis = rng.standard_normal((count, dim)), np.triu(rng.standard_normal((dim, dim)))
+    rows.flags.writeable = False
+    samples = lane_matrix(dim + 2, count)
+    whiten_rows(rows, basis, samples, pack_rows(dim))
+    assert_allclose(samples[:dim, :count], basis @ rows.T, atol=1e-12)
+    assert not samples[:, count:].any() and not samples[dim:].any()
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, 1e200])
