@@ -7,7 +7,7 @@ import fastmnl as fm
 
 from .measure import USUAL, in_fresh_process, show
 
-HORIZON = 10**5
+HORIZON = 20_000
 SIZES = {
     "usual": (USUAL, HORIZON),
     "10 T": (USUAL, 10 * HORIZON),

@@ -1,4 +1,4 @@
-"""A billion rounds: time, memory, the error of the estimate, and the rounding of the regret's sum."""
+"""A billion rounds on two cores: time, memory, the estimate's error, and the rounding of the regret's sum."""
 
 import math
 from typing import Any
@@ -28,7 +28,7 @@ def summing_error(horizon: int) -> float:
 def main() -> None:
     theta, rows = USUAL.env().instance(SEED).theta, list[dict[str, Any]]()
     for horizon in (10**7, 10**8, 10**9):
-        seconds, megabytes, result = in_fresh_process(fm.RSMNL(), USUAL, horizon)
+        seconds, megabytes, result = in_fresh_process(fm.RSMNL(), USUAL, horizon, n_jobs=2)
         rows.append(
             {
                 "T": horizon,

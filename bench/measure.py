@@ -42,7 +42,7 @@ def timed(work: Callable[[], Answer]) -> tuple[float, Answer]:
     return time.perf_counter() - began, answer
 
 
-def best_seconds(*works: Callable[[], Any], repeats: int = 5) -> list[float]:
+def best_seconds(*works: Callable[[], Any], repeats: int = 3) -> list[float]:
     """The least time of each work. They take turns, so that a busy spell of the machine slows them alike."""
     return np.min([[timed(work)[0] for work in works] for _ in range(repeats)], axis=0).tolist()
 
@@ -65,16 +65,18 @@ def simulating(policy: Any, shape: Shape, horizon: int, n_jobs: int = 1) -> Call
     return lambda: fm.simulate(policy, shape.env(), horizon, SEED, n_jobs=n_jobs, progress=False)
 
 
-def _run_and_weigh(policy: Any, shape: Shape, horizon: int) -> tuple[float, float, fm.Result]:
-    seconds, result = timed(simulating(policy, shape, horizon))
+def _run_and_weigh(policy: Any, shape: Shape, horizon: int, n_jobs: int) -> tuple[float, float, fm.Result]:
+    seconds, result = timed(simulating(policy, shape, horizon, n_jobs))
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT / 1e6, result
 
 
-def in_fresh_process(policy: Any, shape: Shape, horizon: int) -> tuple[float, float, fm.Result]:
+def in_fresh_process(
+    policy: Any, shape: Shape, horizon: int, n_jobs: int = 1
+) -> tuple[float, float, fm.Result]:
     """Seconds, the peak resident megabytes of the whole process, and the result."""
     # A spawned process would inherit this one's peak.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        return pool.submit(_run_and_weigh, policy, shape, horizon).result()
+        return pool.submit(_run_and_weigh, policy, shape, horizon, n_jobs).result()
 
 
 def rounded(value: Any) -> str:

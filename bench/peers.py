@@ -16,7 +16,7 @@ from .vowpal import SquareCB
 VOWPAL_HORIZON = 10**5
 VOWPAL_GRID = [
     f"--gamma_scale {scale} --learning_rate {rate}{features}"
-    for scale, rate, features in product([100, 1000, 10_000, 100_000], [0.2, 0.5, 2], ["", " -q aa"])
+    for scale, rate, features in product([10**3, 10**4, 10**5, 10**6], [0.2, 0.5, 2], ["", " -q aa"])
 ]
 _PIECE = 10_000
 
@@ -61,7 +61,7 @@ def main() -> None:
 
     def add_simulation(name: str, policy: Any, horizon: int) -> float:
         run = simulating(policy, USUAL, horizon)
-        return add(f"fastmnl, {name}", horizon, best_seconds(run, repeats=3)[0], run().total_regret)
+        return add(f"fastmnl, {name}", horizon, best_seconds(run)[0], run().total_regret)
 
     practical = add_simulation("RS-MNL `practical`", fm.RSMNL(), 10**7)
     add_simulation("B-MNL-CB `practical`", fm.BMNLCB(), 10**7)

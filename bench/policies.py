@@ -9,7 +9,7 @@ from .measure import USUAL, Shape, rounded, show, simulating, timed
 from .spy import kernels_through
 
 LOGISTIC, LARGE, HUGE = Shape(1, 3, 10), Shape(5, 20, 50), Shape(10, 50, 100)
-HORIZONS = {LOGISTIC: 10**6, USUAL: 10**6, LARGE: 10**5, HUGE: 10**3}
+HORIZONS = {LOGISTIC: 10**6, USUAL: 10**6, LARGE: 10**5, HUGE: 500}
 ANY_K = {
     "RS-MNL `practical`": fm.RSMNL(),
     "RS-MNL `paper`": fm.RSMNL("paper"),

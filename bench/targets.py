@@ -25,7 +25,7 @@ def against_draws() -> Iterator[dict[str, Any]]:
         # The yardstick runs about as long as the policy: the least of short times would flatter it.
         drawn = horizon * target // 2
         seconds, draws = best_seconds(
-            simulating(policy, shape, horizon), drawing(shape, drawn), repeats=5 if shape == USUAL else 2
+            simulating(policy, shape, horizon), drawing(shape, drawn), repeats=3 if shape == USUAL else 2
         )
         draws *= horizon / drawn
         yield {
@@ -43,7 +43,7 @@ def two_cores() -> Iterator[dict[str, Any]]:
     def comparing(n_jobs: int) -> Callable[[], list[fm.Result]]:
         policies = {"rs": fm.RSMNL(), "batched": fm.BMNLCB()}
         return lambda: [
-            r for runs in fm.compare(policies, USUAL.env(), 2e6, 4, n_jobs=n_jobs).values() for r in runs
+            r for runs in fm.compare(policies, USUAL.env(), 2e6, 2, n_jobs=n_jobs).values() for r in runs
         ]
 
     def single(policy: Any) -> Callable[[int], Callable[[], list[fm.Result]]]:
@@ -52,7 +52,7 @@ def two_cores() -> Iterator[dict[str, Any]]:
     for name, work, target in [
         ("One run of RS-MNL `practical`, T = 1e7", single(fm.RSMNL()), 1.6),
         ("One run of B-MNL-CB `practical`, T = 1e7", single(fm.BMNLCB()), 1.6),
-        ("`compare`: both, 4 seeds, T = 2e6", comparing, 1.8),
+        ("`compare`: both, 2 seeds, T = 2e6", comparing, 1.8),
     ]:
         same = all(np.array_equal(a.regret, b.regret) for a, b in zip(work(1)(), work(2)(), strict=True))
         one, two = best_seconds(work(1), work(2))
