@@ -88,14 +88,18 @@ def _multiply_add(typing: Any, high: Any, low: Any, a_high: Any, a_low: Any, c_h
 
 @intrinsic
 def _output(typing: Any, high: Any, low: Any) -> Any:
-    """The state's random number, times 2^53: the top bits of high xor low, rotated by the top of high."""
+    """2 u - 1 for the state's number u: the top 53 bits of high xor low, rotated by the top of high."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         high, low = (builder.bitcast(pack, WORDS) for pack in args)
         mixed, turn = builder.xor(high, low), builder.lshr(high, _constant(58))
         back = builder.and_(builder.sub(_constant(0), turn), _constant(63))
         rotated = builder.or_(builder.lshr(mixed, turn), builder.shl(mixed, back))
-        return builder.uitofp(builder.lshr(rotated, _constant(11)), DOUBLES)
+        # AVX2 cannot convert words to floats. So 52 bits become a mantissa, and the top bit picks an offset.
+        fraction = builder.and_(builder.lshr(rotated, _constant(11)), _constant(2**52 - 1))
+        from_one = builder.bitcast(builder.or_(fraction, _constant(1023 << 52)), DOUBLES)
+        top_bit = builder.icmp_signed("<", rotated, _constant(0))
+        return builder.fsub(from_one, builder.select(top_bit, DOUBLES([1.0] * LANES), DOUBLES([2.0] * LANES)))
 
     return PACK(PACK, PACK), generate
 
@@ -115,7 +119,7 @@ def draw_unit_arms(state_high: int, state_low: int, jumps: Floats, n_arms: int, 
     for arm in range(0, n_arms, LANES):
         norm2 = splat(0.0)
         for j in range(dim):
-            value = fma(_output(high, low), 2.0**-52, -1.0)
+            value = _output(high, low)
             high, low = _advance(high, low, jumps, 4 if j + 1 < dim else 8)
             store(value, features, j, arm)
             norm2 = fma(value, value, norm2)
