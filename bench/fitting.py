@@ -48,7 +48,7 @@ def main() -> None:
             if abs(fits[name]() - exact).max() <= ACCURACY:
                 break
     errors = [f"{abs(fit() - exact).max():.0e}" for fit in fits.values()]
-    times = best_seconds(*fits.values())
+    times = best_seconds(*fits.values(), repeats=7)
     show(
         {"Fit": name, "Seconds": seconds, "Times fastmnl's": seconds / times[0], "Largest error": error}
         for name, seconds, error in zip(fits, times, errors, strict=True)
