@@ -7,10 +7,10 @@ import sys as _sys
 
 import lazy_loader as _lazy_loader
 
-from ._old_names import OldNames as _OldNames
 from ._version import VERSION as __version__  # noqa: F401
+from .io.old_names import OldNames as _OldNames
 
-_sys.meta_path.append(_OldNames())
+_sys.meta_path.insert(0, _OldNames())
 
 # __init__.pyi lists the public names, for this loader and for type checkers alike.
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -13,9 +13,9 @@ from .environments.synthetic import SyntheticEnv as SyntheticEnv
 from .environments.table import TableEnv as TableEnv
 from .errors import FormatError as FormatError
 from .errors import PrecisionError as PrecisionError
-from .experiments.simulation import compare as compare
-from .experiments.simulation import simulate as simulate
-from .fitting import fit_mnl as fit_mnl
+from .execution.simulation import compare as compare
+from .execution.simulation import simulate as simulate
+from .fitting.fit import fit_mnl as fit_mnl
 from .policies.ada_ofu_ecolog import AdaOFUECOLog as AdaOFUECOLog
 from .policies.b_mnl_cb import BMNLCB as BMNLCB
 from .policies.evill import EVILL as EVILL

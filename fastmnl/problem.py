@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, _frames, _limits
+from .inputs import _checks, _frames, _limits
 from .kernels.play.arms import load_arms
 from .kernels.vector.layout import Floats, Outcomes
 

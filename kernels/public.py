@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmnl import _checks, _frames
+from fastmnl.inputs import _checks, _frames
 
 from .algebra.low_rank import LowRank
 from .jit import cached

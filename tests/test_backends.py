@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import fastmnl as fm
-from fastmnl.experiments import backends
+from fastmnl.execution import backends
 
 from .studies.own_code import Explorer, FailsAt, Fixed, shop
 from .studies.support import assert_same_results

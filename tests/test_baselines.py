@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl._streams import Purpose, derive
+from fastmnl.support.streams import Purpose, derive
 
 from .oracles import baselines as plain
 from .oracles import model

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import fastmnl as fm
 from examples import adversary
-from fastmnl._archive import read_archive, write_archive
+from fastmnl.io.archive import read_archive, write_archive
 
 from .oracles import model as oracle
 

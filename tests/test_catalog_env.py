@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastmnl._streams import Purpose, derive
 from fastmnl.environments.catalog import CatalogEnv
 from fastmnl.environments.registry import environment_from_settings
+from fastmnl.support.streams import Purpose, derive
 
 from .oracles import model
 from .oracles.table import scaled_rows

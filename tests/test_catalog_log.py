@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 
 import fastmnl as fm
 from examples.numpy_policy import EpsilonGreedy
-from fastmnl._archive import read_archive, write_archive
 from fastmnl.analysis.catalog_log import CatalogSets, SparseChances
+from fastmnl.io.archive import read_archive, write_archive
 
 from .test_log import assert_same
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastmnl._user_code import code_digest, describe_object
+from fastmnl.user_code.describe import code_digest, describe_object
 
 HELPERS = "def bonus(x):\n    return x + 11\n\ndef unused():\n    return 12\n"
 NOTEBOOK = """

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastmnl as fm
-from fastmnl._streams import Purpose, derive
+from fastmnl.support.streams import Purpose, derive
 
 from .cases import assert_same_result
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastmnl as fm
-from fastmnl._interrupts import Aside
+from fastmnl.support.interrupts import Aside
 
 from .oracles import designs, model
 

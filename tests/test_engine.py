@@ -12,11 +12,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl._archive import read_archive, write_archive
 from fastmnl.engine.learner import core_of, probabilities_of_many
 from fastmnl.engine.scheduler import Scheduler
 from fastmnl.environments import base
-from fastmnl.experiments.run import Run
+from fastmnl.execution.run import Run
+from fastmnl.io.archive import read_archive, write_archive
 
 from .cases import assert_same_result, assert_same_state, each_case, play, random_sets, state_of
 from .oracles import model
@@ -221,7 +221,7 @@ def test_a_slow_update_runs_aside_and_is_waited_for_after_ctrl_c(monkeypatch):
     core, release = core_of(learner), threading.Event()
     monkeypatch.setattr(core, "is_slow", lambda: True)
     monkeypatch.setattr(core, "loop", lambda *arguments: release.wait() and type(core).loop(*arguments))
-    with mock.patch("fastmnl._interrupts._interrupted", True), pytest.raises(KeyboardInterrupt):
+    with mock.patch("fastmnl.support.interrupts._interrupted", True), pytest.raises(KeyboardInterrupt):
         learner.update([0.6, 0.8], 1)
     release.set()
     for each in (plain, plain, learner):

@@ -9,10 +9,10 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl._archive import read_archive, write_archive
 from fastmnl.engine import shortcut, shortlisting
 from fastmnl.environments import base
-from fastmnl.experiments.run import Run
+from fastmnl.execution.run import Run
+from fastmnl.io.archive import read_archive, write_archive
 from fastmnl.kernels.model.widths import Estimate
 from fastmnl.kernels.vector.layout import square_matrix, unpadded
 from fastmnl.policies import catalog_bounds

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastmnl as fm
-from fastmnl import fitting
-from fastmnl._sampled_newton import _corrected
+from fastmnl.fitting import fit as fitting
+from fastmnl.fitting.sampled_newton import _corrected
 
 from .kernels.arrays import positive_definite
 from .oracles import model

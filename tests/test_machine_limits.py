@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import fastmnl as fm
-from fastmnl import _checks, _limits
 from fastmnl.cli.main import main
+from fastmnl.inputs import _checks, _limits
 from fastmnl.studies.folder import Folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and locks")

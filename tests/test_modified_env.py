@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl._streams import Purpose, derive
 from fastmnl.environments import base
 from fastmnl.environments.catalog import CatalogEnv
 from fastmnl.environments.registry import environment_from_settings
+from fastmnl.support.streams import Purpose, derive
 
 from .cases import assert_same_result
 from .oracles import model

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastmnl as fm
-from fastmnl._streams import Purpose, derive
 from fastmnl.engine.core import Core
 from fastmnl.engine.learner import core_of
+from fastmnl.support.streams import Purpose, derive
 
 from .cases import DEFAULTS, assert_same_result, assert_same_state, for_each, play, random_sets, state_of
 from .oracles import model

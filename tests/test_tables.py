@@ -10,8 +10,8 @@ import pytest
 from scipy import stats
 
 import fastmnl as fm
-from fastmnl._archive import read_archive, write_archive
 from fastmnl.analysis.latex import escaped
+from fastmnl.io.archive import read_archive, write_archive
 from fastmnl.studies.result_file import read_result, write_result
 
 from .made_up import made_up, seeds

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl._archive import read_archive, write_archive
-from fastmnl.experiments.run import Run
-from fastmnl.experiments.tracks import BUILT_IN, Tracker, tracked_rounds
+from fastmnl.execution.run import Run
+from fastmnl.execution.tracks import BUILT_IN, Tracker, tracked_rounds
+from fastmnl.io.archive import read_archive, write_archive
 
 from .cases import each_policy
 

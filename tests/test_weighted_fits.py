@@ -33,7 +33,7 @@ def test_a_weight_counts_as_that_many_rows(n_outcomes, ridge, seed):
 def test_a_large_weighted_fit_takes_the_sampled_path(monkeypatch):
     X, y, weights = sample(30_000, 2)
     expected = fm.fit_mnl(X.repeat(weights, axis=0), y.repeat(weights), regularization=5)
-    monkeypatch.delattr("fastmnl.fitting._plain_newton")
+    monkeypatch.delattr("fastmnl.fitting.fit._plain_newton")
     assert_same_fit(fm.fit_mnl(X, y, regularization=5, weights=weights), expected)
 
 

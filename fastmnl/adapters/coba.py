@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _frames
-from .._extras import needs_extra
 from ..engine.players import (
     has_methods,
     policy_probabilities,
@@ -17,9 +15,11 @@ from ..engine.players import (
     update_many,
 )
 from ..environments.base import Environment
-from ..experiments.describing import describe_policy
+from ..execution.describing import describe_policy
+from ..inputs import _checks, _frames
 from ..kernels.vector.layout import Floats, Integers
 from ..problem import Problem, arm_rows
+from ..support.extras import needs_extra
 from .cursor import Cursor, checked_instance
 
 with needs_extra("coba"):

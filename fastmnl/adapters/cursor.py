@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks
 from ..environments.base import Environment, Instance
+from ..inputs import _checks
 from ..kernels.vector.layout import Floats, Outcomes
 
 

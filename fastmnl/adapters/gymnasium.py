@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _limits
-from .._extras import needs_extra
 from ..environments.base import Environment
+from ..inputs import _checks, _limits
 from ..kernels.vector.layout import Floats
+from ..support.extras import needs_extra
 from .cursor import Cursor, checked_instance
 
 with needs_extra("gymnasium"):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._archive import Archive, State
+from ..io.archive import Archive, State
 from ..kernels.vector.layout import Floats, Integers
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import _checks
-from .._archive import PathLike, atomic_write
-from .._settings import refuse_unknown
+from ..inputs import _checks
+from ..inputs.settings import refuse_unknown
+from ..io.archive import PathLike, atomic_write
 from .grouping import matching
 from .latex import latex_table
 from .quantities import check_quantity

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._warnings import warn
 from ..engine.runtime import computing
+from ..inputs import _checks
+from ..inputs.warnings import warn
 from ..kernels.vector.layout import Floats
 from .intervals import Interval, mean_interval
 from .log import Log, known_propensities

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .._settings import refuse_unknown
-from .._user_code import json_value
+from ..inputs.settings import refuse_unknown
+from ..user_code.describe import json_value
 from .labels import conditions, digest, labels, run_settings, settings_of
 from .result import Result
 

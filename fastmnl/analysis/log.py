@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _frames, _limits
-from .._archive import Archive, State, nested
 from ..engine.learner import Learner, known_columns
 from ..engine.players import has_methods, update_many
 from ..errors import FormatError
+from ..inputs import _checks, _frames, _limits
+from ..io.archive import Archive, State, nested
 from ..kernels.vector.layout import Floats, Integers
 from .catalog_log import CatalogSets, SparseChances
 from .log_checks import counts, distributions, padded_rounds, per_round, refuse_bad_totals, refuse_round

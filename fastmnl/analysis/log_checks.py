@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
+from ..inputs import _checks
 from ..kernels.vector.layout import Floats, Integers
 
 

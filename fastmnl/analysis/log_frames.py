@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _frames
+from ..inputs import _frames
 from ..kernels.vector.layout import Floats
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, NullLocator
 
-from .. import _checks
+from ..inputs import _checks
 from ..kernels.vector.layout import Floats
 from . import plots
 from .grouping import Point, Results

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from .._archive import PathLike, atomic_write
+from ..io.archive import PathLike, atomic_write
 from ..kernels.vector.layout import Floats
 from .quantities import TITLES, curves
 from .result import Result

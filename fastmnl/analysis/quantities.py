@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from .._settings import refuse_unknown
+from ..inputs.settings import refuse_unknown
 from ..kernels.vector.layout import Floats, Integers
 from .result import CURVES, Result
 

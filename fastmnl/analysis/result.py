@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._archive import versions
+from ..io.archive import versions
 from ..kernels.vector.layout import Floats, Integers
 from .log import Log
 

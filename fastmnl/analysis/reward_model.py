@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..fitting import fit_quietly
+from ..fitting.fit import fit_quietly
 from ..kernels.vector.layout import Floats, Integers
 from .log import Log
 from .targets import PIECE_NUMBERS, Piece

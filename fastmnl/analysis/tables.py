@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._user_code import json_value
+from ..user_code.describe import json_value
 from .grouping import flattened
 from .quantities import final_values, mean_and_error, track_names, tracks_of
 from .result import Result

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _frames
 from ..engine.learner import Learner, independent_copy, known_columns, probabilities_of_many
 from ..engine.players import has_methods, policy_probabilities, select_one
+from ..inputs import _frames
 from ..kernels.vector.layout import Floats, Integers
 from .log import Log
 from .log_checks import distributions

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
-from .._interrupts import reliable_interrupts
 from .._version import VERSION
+from ..support.interrupts import reliable_interrupts
 
 COMMANDS = {
     "run": "simulate policies on a synthetic bandit or on a table",

@@ -56,8 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     import numpy as np
 
-    from .._archive import atomic_write
-    from ..experiments.simulation import simulate
+    from ..execution.simulation import simulate
+    from ..io.archive import atomic_write
 
     params = _checked_numbers(arguments)
     env = _environment(arguments, params)
@@ -92,8 +92,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _checked_numbers(arguments: argparse.Namespace) -> dict[str, Any]:
-    from .. import _checks
     from ..environments.synthetic import SHAPE_CHECKS
+    from ..inputs import _checks
 
     checks: dict[str, _checks.Check] = {
         "num_contexts": _checks.optional(_checks.whole),
@@ -133,7 +133,7 @@ def _given(arguments: argparse.Namespace, flag: str, random: "Floats", bound_fla
     """The array in a flag's file, or else the random one."""
     import numpy as np
 
-    from .. import _checks
+    from ..inputs import _checks
 
     path, bound = getattr(arguments, flag), getattr(arguments, bound_flag)
     if path == "random":

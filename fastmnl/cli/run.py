@@ -15,8 +15,8 @@ from .run_flags import add_backend, environment_from, items, policies_from, rewa
 
 if TYPE_CHECKING:
     from ..analysis.comparison import Comparison
-    from ..experiments.backends import Backend
-    from ..experiments.setup import Setup
+    from ..execution.backends import Backend
+    from ..execution.setup import Setup
     from ..problem import Problem
 
 logger = logging.getLogger("fastmnl")
@@ -71,10 +71,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from .. import _checks
     from ..engine.runtime import computing
-    from ..experiments.backends import check_backend
-    from ..experiments.setup import check_seeds, checked_setup
+    from ..execution.backends import check_backend
+    from ..execution.setup import check_seeds, checked_setup
+    from ..inputs import _checks
     from .run_report import as_text, report
 
     policies, run_seeds = policies_from(arguments), check_seeds(arguments.seeds)
@@ -117,7 +117,7 @@ def _play(
     setups: Mapping[str, "Setup"], run_seeds: list[int], backend: "Backend", progress: bool | None
 ) -> "Comparison":
     from ..analysis.comparison import Comparison
-    from ..experiments.simulation import play_all, play_one
+    from ..execution.simulation import play_all, play_one
 
     n_runs = len(setups) * len(run_seeds)
     logger.info("%d run(s) on up to %d %s", n_runs, backend.most, backend.kind)

@@ -54,7 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _list_runs(arguments: argparse.Namespace) -> int:
-    from ..experiments.backends import check_backend
+    from ..execution.backends import check_backend
     from ..studies.folder import Folder
     from ..studies.plan import Plan, census
     from ..studies.study_file import read_study

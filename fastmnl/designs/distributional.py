@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _limits
-from .._frames import Columns
 from ..errors import PrecisionError
+from ..inputs import _checks, _limits
+from ..inputs._frames import Columns
 from ..kernels.designs.distributional import OUT_OF_ROOM, PRECISION_LOST, DesignRule, learn_design, phase_work
 from ..kernels.designs.goptimal import design_work
 from ..kernels.designs.leverage import softmax_set

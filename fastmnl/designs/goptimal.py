@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
 from ..errors import PrecisionError
+from ..inputs import _checks
 from ..kernels.designs.goptimal import DesignWork, design_work, g_optimal_weights
 from ..kernels.vector.layout import Floats, lane_vector, unpadded
 from .interruptible import call_interruptibly

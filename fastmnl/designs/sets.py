@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _limits
 from ..errors import PrecisionError
+from ..inputs import _checks, _limits
 from ..kernels.algebra.linalg import cholesky, invert_factor
 from ..kernels.designs.factored import Factored
 from ..kernels.vector.layout import ArmSets, Floats, Integers, lane_matrix, square_matrix, unpadded

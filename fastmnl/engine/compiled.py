@@ -12,12 +12,12 @@ from numba import types
 from numba.core.dispatcher import Dispatcher
 from numpy.typing import NDArray
 
-from .._archive import Archive, State
-from .._user_code import json_value
+from ..io.archive import Archive, State
 from ..kernels.play.compiled import Compiled, loop_around
 from ..kernels.play.loop import Loop
 from ..kernels.vector.layout import ArmSets, Floats, Plays
 from ..problem import Problem
+from ..user_code.describe import json_value
 from .core import Core
 from .feed import Feed
 from .policy import Policy

@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._archive import Archive, State
-from .._interrupts import Aside
 from ..errors import PrecisionError
+from ..io.archive import Archive, State
 from ..kernels.held import Held
 from ..kernels.play.loop import Loop
 from ..kernels.status import NOT_CONVERGED, SINGULAR
 from ..kernels.vector.layout import ArmSets, Floats, Integers, Plays
 from ..problem import Problem
+from ..support.interrupts import Aside
 from .feed import NO_SUMMARIES, Feed
 
 logger = logging.getLogger("fastmnl")

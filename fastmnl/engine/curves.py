@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._archive import Archive, State
 from ..environments.base import Block
+from ..io.archive import Archive, State
 from ..kernels.calls import DirectCall
 from ..kernels.vector.layout import Floats, Integers, padded
 from ..kernels.world.tally import Gains, Tally, add_block, add_gains

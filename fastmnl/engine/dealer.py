@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._streams import Purpose, Stream
 from ..kernels.vector.layout import ArmSets, Floats, Integers, Outcomes, Plays
+from ..support.streams import Purpose, Stream
 from .core import Core
 
 NOT_WANTED = np.zeros(0)

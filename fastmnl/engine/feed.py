@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._archive import Archive, State
+from ..io.archive import Archive, State
 from ..kernels.play.loop import Tape
 from ..kernels.vector.layout import Floats, lane_matrix
 

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._archive import Archive, State, nested
 from ..environments.base import Block, Instance
+from ..io.archive import Archive, State, nested
 from ..kernels.vector.layout import Floats, Integers, equal_sets, lane_vector
 from ..kernels.world.tally import Gains
 from .core import Core

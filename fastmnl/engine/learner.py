@@ -10,9 +10,9 @@ from typing import IO, Any, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._archive import Archive, PathLike, atomic_write, read_archive, write_archive
-from .._frames import Columns
+from ..inputs import _checks
+from ..inputs._frames import Columns
+from ..io.archive import Archive, PathLike, atomic_write, read_archive, write_archive
 from ..kernels.vector.layout import ArmSets, Floats, Integers, Outcomes, equal_sets, lane_matrix, lane_vector
 from ..problem import Problem, arm_rows, feedback_rows, load_checked_arms
 from .core import Core

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._copies import copy_for_run
+from ..inputs import _checks
 from ..kernels.vector.layout import Floats, Integers
 from ..problem import Problem
+from ..user_code.copies import copy_for_run
 from .learner import Learner
 
 

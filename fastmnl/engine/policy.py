@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from .. import _checks, _limits
-from .._settings import Settings
+from ..inputs import _checks, _limits
+from ..inputs.settings import Settings
 from ..problem import Problem
 from .core import Core
 from .learner import Learner

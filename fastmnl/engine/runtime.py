@@ -12,8 +12,8 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from .. import _checks
-from .._interrupts import reliable_interrupts
+from ..inputs import _checks
+from ..support.interrupts import reliable_interrupts
 
 
 def progress_bar(total_rounds: int, progress: bool | None, initial: int = 0) -> Any:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import Archive, State
-from .._user_state import has_state, restore_object, state_of_object
+from ..io.archive import Archive, State
 from ..kernels.play.loop import Tape, interpret_loop
 from ..kernels.status import CONVERGED
 from ..kernels.vector.layout import ArmSets, Floats, Integers, Plays
 from ..problem import Problem
+from ..user_code.state import has_state, restore_object, state_of_object
 from .core import Core
 from .feed import Feed
 from .learner import Learner, core_of

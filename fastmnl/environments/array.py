@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _frames
-from .._streams import Purpose, Stream
+from ..inputs import _checks, _frames
 from ..kernels.vector.layout import Floats, lane_matrix
 from ..kernels.world.given import load_rows
 from ..kernels.world.truth import Model
 from ..problem import Problem, arm_rows, load_checked_arms
+from ..support.streams import Purpose, Stream
 from .base import Block, Environment, Instance
 from .finite import FiniteInstance
 from .true_model import known_model

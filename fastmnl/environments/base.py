@@ -11,14 +11,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _limits
-from .._archive import Archive, State
-from .._settings import Settings
-from .._streams import Stream
+from ..inputs import _checks, _limits
+from ..inputs.settings import Settings
+from ..io.archive import Archive, State
 from ..kernels.calls import DirectCall
 from ..kernels.vector.layout import Floats, Integers
 from ..kernels.world.truth import Model, reveal
 from ..problem import Problem
+from ..support.streams import Stream
 from .blocks import BLOCK_NUMBERS, Block, Buffers, allocate, keep_for_next_run
 from .kappa import kappa_in_ball, kappa_of_arms
 from .modifications import Modifications

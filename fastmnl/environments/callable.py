@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _frames
-from .._user_code import code_digest
+from ..inputs import _checks, _frames
 from ..kernels.vector.layout import Floats
 from ..problem import Problem
+from ..user_code.describe import code_digest
 from .base import Environment, Instance
 from .callable_instances import BlockInstance, Played, RoundInstance
 from .modifications import described_callable

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks, _frames, _limits
-from .._archive import Archive, State, nested
-from .._copies import copy_for_run
-from .._streams import Purpose, Stream
-from .._user_state import has_state, restore_object, state_of_object
+from ..inputs import _checks, _frames, _limits
+from ..io.archive import Archive, State, nested
 from ..kernels.vector.layout import Floats, Integers
 from ..kernels.world.truth import Model
 from ..problem import arm_rows, load_checked_arms
+from ..support.streams import Purpose, Stream
+from ..user_code.copies import copy_for_run
+from ..user_code.state import has_state, restore_object, state_of_object
 from .array import load_rounds
 from .base import BLOCK_NUMBERS, Block, Instance, Rounds
 

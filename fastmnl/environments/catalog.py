@@ -13,9 +13,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _frames, _limits
-from .._settings import refuse_unknown
-from ..fitting import fit_quietly
+from ..fitting.fit import fit_quietly
+from ..inputs import _checks, _frames, _limits
+from ..inputs.settings import refuse_unknown
 from ..kernels.vector.layout import Floats
 from ..problem import Problem
 from .base import Environment, Instance

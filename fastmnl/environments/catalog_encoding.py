@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _frames
+from ..inputs import _frames
 from ..kernels.vector.layout import Floats, Integers
 from .table_cells import Column
 from .table_encoding import Scaling, encode_features

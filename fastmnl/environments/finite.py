@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _limits
-from .._streams import Purpose, Stream
+from ..inputs import _checks, _limits
 from ..kernels.calls import DirectCall
 from ..kernels.vector.layout import Floats, Integers, Outcomes, lane_matrix, lane_vector
 from ..kernels.world.catalog import Catalog, Lottery, Offers, draw_offers, write_sets
@@ -15,6 +14,7 @@ from ..kernels.world.known import PIECE, Known, play_offers, work_out
 from ..kernels.world.tally import Gains
 from ..kernels.world.truth import Model
 from ..problem import Problem
+from ..support.streams import Purpose, Stream
 from .base import BLOCK_NUMBERS, Block, Instance
 
 _draw_offers, _write_sets = DirectCall(draw_offers), DirectCall(write_sets)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _frames
-from .._user_code import describe_object
+from ..inputs import _checks, _frames
 from ..kernels.vector.layout import Floats
 from ..problem import Problem
+from ..user_code.describe import describe_object
 from .true_model import checked_theta
 from .users_model import UsersModel, takes_theta
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .. import _checks, _limits
-from .._streams import Stream
+from ..inputs import _checks, _limits
+from ..support.streams import Stream
 from .base import Environment, Instance
 from .synthetic import SHAPE_CHECKS, UnitArmsInstance, drawn_problem, random_theta, scaled, uniforms
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _limits
-from .._streams import Purpose, Stream
+from ..inputs import _limits
 from ..kernels.vector.layout import Floats
 from ..kernels.world.truth import Model
 from ..problem import Problem
+from ..support.streams import Purpose, Stream
 from .base import Block, Environment, Instance
 from .synthetic import UnitArmsInstance
 

@@ -13,7 +13,7 @@ ENVIRONMENTS = {
 
 
 def environment_class(name: str) -> Any:
-    from .._settings import registered_class
+    from ..inputs.settings import registered_class
 
     return registered_class(__package__, ENVIRONMENTS, name, "environment")
 

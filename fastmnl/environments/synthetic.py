@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _limits
-from .._streams import Purpose, Stream
+from ..inputs import _checks, _limits
 from ..kernels.calls import DirectCall
 from ..kernels.vector.layout import Floats
 from ..kernels.world.round_arms import round_block
 from ..kernels.world.truth import Model
 from ..kernels.world.unit_arms import cube_block
 from ..problem import Problem
+from ..support.streams import Purpose, Stream
 from .base import Block, Environment, Instance
 from .finite import FiniteInstance
 from .true_model import checked_theta, known_model

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _checks, _limits
-from .._settings import refuse_unknown
-from ..fitting import fit_quietly
+from ..fitting.fit import fit_quietly
+from ..inputs import _checks, _limits
+from ..inputs.settings import refuse_unknown
 from ..kernels.vector.layout import Floats, Integers, Outcomes
 from ..kernels.world.tally import Gains
 from ..kernels.world.truth import Model

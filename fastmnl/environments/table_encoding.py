@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _limits
+from ..inputs import _limits
 from ..kernels.vector.layout import Floats, Outcomes
 from .table_cells import Column
 from .table_reading import Table

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _frames
-from .._extras import needs_extra
-from .._settings import refuse_unknown
+from ..inputs import _frames
+from ..inputs.settings import refuse_unknown
+from ..support.extras import needs_extra
 
 # float64 with NaN where a value is missing, or objects: text, and None where a value is missing.
 Cells: TypeAlias = NDArray[Any]

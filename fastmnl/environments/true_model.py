@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _frames, _limits
+from ..inputs import _checks, _frames, _limits
 from ..kernels.vector.layout import Floats
 from ..problem import Problem
 

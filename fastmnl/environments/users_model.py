@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
+from ..inputs import _checks
 from ..kernels.vector.layout import Floats
 from ..kernels.world.given import reveal_given
 from .blocks import Block

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _checks
-from .._archive import Archive, State
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..inputs import _checks
+from ..io.archive import Archive, State
 from ..kernels.model.logistic import arm_work
 from ..kernels.policies.ada_ofu_ecolog import Ecolog, EcologLoop, ecolog_radius, play_ecolog, proximal_work
 from ..kernels.vector.layout import ArmSets, Floats

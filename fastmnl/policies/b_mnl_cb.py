@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _checks
-from .._checks import optional
 from ..designs.distributional import expected_phases
 from ..designs.goptimal import check_tolerance
 from ..engine.policy import Policy
+from ..inputs import _checks
+from ..inputs._checks import optional
 from ..kernels.designs.distributional import DesignRule
 from ..problem import Problem, log_kappa, unit_param_bound
 from .batched import BatchedCore, BatchRule

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._archive import Archive, State, nested
-from .._limits import MAX_HORIZON
 from ..analysis.result import Batch
 from ..designs.distributional import expected_phases
 from ..engine.core import Actor, Share, check_status
 from ..engine.feed import Feed
 from ..engine.shortlisting import Shortlisting
 from ..errors import PrecisionError
+from ..inputs._limits import MAX_HORIZON
+from ..io.archive import Archive, State, nested
 from ..kernels.calls import DirectCall
 from ..kernels.designs.distributional import DesignRule
 from ..kernels.designs.lifting import Correction

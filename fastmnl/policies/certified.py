@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import Archive, State
 from ..engine.core import Actor
 from ..engine.shortlisting import Shortlisting
 from ..errors import PrecisionError
+from ..io.archive import Archive, State
 from ..kernels.calls import DirectCall
 from ..kernels.model.widths import Estimate
 from ..kernels.play.shortlists import Bounds

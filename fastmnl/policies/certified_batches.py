@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from .._archive import Archive
 from ..errors import PrecisionError
+from ..io.archive import Archive
 from ..kernels.model.confidence import SetWork
 from ..kernels.model.widths import Estimate
 from ..kernels.vector.layout import ArmSets, Floats

@@ -4,9 +4,9 @@ import math
 from typing import Any
 from weakref import WeakValueDictionary
 
-from .. import _checks
 from ..engine.core import logger
 from ..engine.policy import Policy
+from ..inputs import _checks
 from ..problem import Problem, unit_param_bound
 
 # A determinant that lands exactly on the threshold must switch, however it rounds.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._archive import Archive, State
 from ..engine.core import Core
+from ..io.archive import Archive, State
 from ..kernels.calls import DirectCall
 from ..kernels.model.widths import Estimate, score_arms, width_work
 from ..kernels.vector.layout import ArmSets, Floats, lane_vector, square_matrix, unpadded

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._limits import MAX_HORIZON
 from ..engine.core import Actor, Core
 from ..engine.policy import Policy
 from ..engine.shortcut import RowCore, RowPlayer
+from ..inputs import _checks
+from ..inputs._limits import MAX_HORIZON
 from ..kernels.calls import DirectCall
 from ..kernels.model.likelihood import likelihood_work
 from ..kernels.policies.falcon import Falcon, play_falcon

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _checks
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..inputs import _checks
 from ..kernels.model.widths import Estimate
 from ..kernels.play.borrowed import borrow
 from ..kernels.policies.glb_omd import GlbOmd, Radius, play_glb_omd, radius_after

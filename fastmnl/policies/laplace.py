@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _checks
+from ..inputs import _checks
 from ..kernels.policies.laplace import Laplace, fold_work, play_laplace
 from ..kernels.policies.posterior import draw_work
 from ..problem import Problem

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._archive import Archive, State
 from ..engine.core import Actor, Core
 from ..engine.policy import Policy
 from ..engine.shortlisting import Shortlisting
+from ..inputs import _checks
+from ..io.archive import Archive, State
 from ..kernels.calls import DirectCall
 from ..kernels.model.widths import Estimate
 from ..kernels.play.shortlists import Bounds

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import Archive, State
 from ..engine.feed import Feed
 from ..errors import PrecisionError
+from ..io.archive import Archive, State
 from ..kernels.algebra.small import invert_small
 from ..kernels.calls import DirectCall
 from ..kernels.policies.frozen import Frozen

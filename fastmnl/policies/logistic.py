@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import Archive, State
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..io.archive import Archive, State
 from ..kernels.model.logistic import arm_work, measure_arms
 from ..kernels.vector.layout import ArmSets, Floats, square_matrix, unpadded
 from ..problem import Problem

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._archive import Archive, State
+from ..io.archive import Archive, State
 from ..kernels.designs.lifting import Correction
 from ..kernels.designs.mixture import G_OPTIMAL, Mixture
 from ..kernels.vector.layout import ArmSets, Floats, Integers, lane_matrix, stacked_squares, unpadded

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .. import _checks
+from ..inputs import _checks
 from ..kernels.policies.ofulog_plus import Excess
 from .ofulog_plus import OFULogPlus
 

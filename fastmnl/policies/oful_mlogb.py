@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _checks
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..inputs import _checks
 from ..kernels.model.widths import Estimate
 from ..kernels.policies.oful_mlogb import MLogB, mirror_descent, play_mlogb, scales_after
 from ..kernels.policies.optimism import score_work

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _checks
-from .._archive import Archive, State
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..inputs import _checks
+from ..io.archive import Archive, State
 from ..kernels.calls import DirectCall
 from ..kernels.model.ball_fit import origin
 from ..kernels.policies.ofulog_plus import (

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from .._archive import Archive
 from ..engine.core import Actor
+from ..io.archive import Archive
 from ..kernels.calls import DirectCall
 from ..kernels.model.ceiling import Ceiling, ceiling_room
 from ..kernels.model.likelihood import likelihood_work

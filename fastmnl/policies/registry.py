@@ -18,7 +18,7 @@ POLICIES: dict[str, tuple[str, str]] = {
 
 
 def policy_class(name: str) -> Any:
-    from .._settings import registered_class
+    from ..inputs.settings import registered_class
 
     return registered_class(__package__, POLICIES, name, "policy")
 

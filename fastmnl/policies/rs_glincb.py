@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _checks
-from .._archive import Archive, State, nested
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..inputs import _checks
+from ..io.archive import Archive, State, nested
 from ..kernels.model.logistic import arm_work, measure_arms
 from ..kernels.policies.rs_glincb import Glin, GlinLoop, play_glin
 from ..kernels.vector.layout import ArmSets, Floats, lane_matrix, square_matrix, unpadded

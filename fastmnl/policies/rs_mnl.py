@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _checks
-from .._checks import optional
 from ..engine.core import Core
+from ..inputs import _checks
+from ..inputs._checks import optional
 from ..problem import Problem, log_kappa, unit_param_bound
 from .certified import CertifiedCore
 from .constants import AUTO_BEND, PRESET_RIDGES, advise_on_ridge, check_ridge, log_horizon, ridge_for

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import Archive, State
 from ..engine.core import Share
+from ..io.archive import Archive, State
 from ..kernels.calls import Callback, DirectCall, address_of
 from ..kernels.model.likelihood import likelihood_work, sums_matrices
 from ..kernels.model.newton import Prior, newton_work, sum_part

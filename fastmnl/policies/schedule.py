@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _frames
+from ..inputs import _checks, _frames
 from ..kernels.model.ridge import NO_LIMIT
 from ..kernels.vector.layout import Integers
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _checks
 from ..engine.core import Core
 from ..engine.policy import Policy
+from ..inputs import _checks
 from ..kernels.play.borrowed import borrow
 from ..kernels.policies.inverse_gaps import gap_work
 from ..kernels.policies.laplace import Laplace, fold_work, play_laplace

@@ -4,9 +4,9 @@ import io
 from pathlib import Path
 from typing import IO
 
-from .._archive import PathLike, read_archive
 from ..engine.learner import Learner, restored
 from ..errors import FormatError
+from ..io.archive import PathLike, read_archive
 from .registry import policy_from_description
 
 

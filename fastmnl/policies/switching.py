@@ -4,9 +4,9 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._archive import Archive, State, nested
 from ..engine.core import Share, check_status
 from ..engine.feed import Feed
+from ..io.archive import Archive, State, nested
 from ..kernels.calls import DirectCall
 from ..kernels.model.information import sample_work
 from ..kernels.model.likelihood import sums_matrices

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._streams import Purpose, Stream
 from ..engine.core import Actor, Core
 from ..engine.feed import Feed
+from ..inputs import _checks
 from ..kernels.calls import DirectCall
 from ..kernels.model.likelihood import likelihood_work
 from ..kernels.policies.posterior import choose_by_draws, draw_work, posterior_draws
 from ..kernels.policies.thompson import Drawing, play_drawing
 from ..kernels.vector.layout import ArmSets, Floats, Plays
 from ..problem import Problem
+from ..support.streams import Purpose, Stream
 from .laplace import LaplaceCore, LaplacePolicy
 from .optimistic import SwitchingActor, Work
 from .switching import SwitchingCore

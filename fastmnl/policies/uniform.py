@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from .._limits import MAX_HORIZON
 from ..engine.core import Actor, Core
 from ..engine.policy import Policy
 from ..engine.shortcut import RowCore, RowPlayer
+from ..inputs._limits import MAX_HORIZON
 from ..kernels.policies.uniform import choose_uniformly, play_uniformly
 from ..kernels.vector.layout import ArmSets, Plays
 from ..kernels.world.catalog import Catalog, Offers

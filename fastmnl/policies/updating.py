@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks
 from ..engine.policy import Policy
+from ..inputs import _checks
 from ..kernels.model.ridge import NO_LIMIT
 from ..kernels.vector.layout import Integers
 from ..problem import Problem

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._archive import atomic_write
-from ..experiments.backends import Backend
-from ..experiments.parcels import Failure, Parcel
-from ..experiments.setup import Setup
-from ..experiments.workers import Workers
+from ..execution.backends import Backend
+from ..execution.parcels import Failure, Parcel
+from ..execution.setup import Setup
+from ..execution.workers import Workers
+from ..io.archive import atomic_write
 from .folder import Folder
 from .plan import Job
 from .slices import Reached, Slice, play_slice

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, SoftFileLock, Timeout
 
-from .._archive import Archive, NewerFormatError, PathLike, atomic_write, open_archive
 from ..analysis.comparison import Comparison
 from ..analysis.labels import digest, run_settings
 from ..analysis.result import Result
 from ..analysis.tables import run_row
 from ..errors import FormatError
+from ..io.archive import Archive, NewerFormatError, PathLike, atomic_write, open_archive
 from .index import (
     Series,
     identity,

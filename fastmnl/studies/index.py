@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._archive import atomic_write, check_stamp, stamp, unreadable
 from ..analysis.labels import digest, labels, settings_of
 from ..environments.registry import ENVIRONMENTS, environment_class
+from ..io.archive import atomic_write, check_stamp, stamp, unreadable
 from ..policies.registry import POLICIES, policy_class
 
 

@@ -39,8 +39,8 @@ def default_environment(settings: Mapping[str, Any]) -> str:
 
 def _make_users(name: str, settings: Mapping[str, Any], folder: Path) -> Any:
     """Call a class or a function with the settings. A finished object takes them in place of its own."""
-    from .._user_code import import_named
     from ..engine.compiled import CompiledPolicy
+    from ..user_code.describe import import_named
 
     found = import_named(name, folder)
     if isinstance(found, CompiledPolicy):
@@ -67,8 +67,8 @@ def make_policy(name: str, settings: Mapping[str, Any], folder: Path = Path()) -
 
 def make_environment(name: str, settings: Mapping[str, Any], folder: Path = Path()) -> Made:
     """Files and modules are looked for in `folder`."""
-    from .._user_code import import_named
     from ..environments.base import Environment
+    from ..user_code.describe import import_named
 
     if is_users(name):
         env = _make_users(name, settings, folder)
@@ -89,8 +89,8 @@ def make_environment(name: str, settings: Mapping[str, Any], folder: Path = Path
 
 def make_tracks(track: Any, folder: Path = Path()) -> dict[str, Any]:
     """As `check_track`, where `module:name` may stand for a function."""
-    from .._user_code import import_named
-    from ..experiments.tracks import check_track
+    from ..execution.tracks import check_track
+    from ..user_code.describe import import_named
 
     def found(source: Any) -> Any:
         if is_users(source):

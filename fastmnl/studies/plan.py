@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .. import _limits
-from .._archive import Archive, NewerFormatError
 from ..analysis.labels import digest
 from ..analysis.result import Result
 from ..engine.policy import Policy
 from ..errors import FormatError
-from ..experiments.setup import Setup, checked_setup
+from ..execution.setup import Setup, checked_setup
+from ..inputs import _limits
+from ..io.archive import Archive, NewerFormatError
 from .folder import Folder
 from .index import Series, identity, series_labels, with_stored_ids
 from .study_file import Study, located

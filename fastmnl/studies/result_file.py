@@ -4,11 +4,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._archive import Archive, State, nested, write_archive
-from .._user_code import json_value
 from ..analysis.labels import run_settings
 from ..analysis.log import Log
 from ..analysis.result import Batch, Result, Tracked
+from ..io.archive import Archive, State, nested, write_archive
+from ..user_code.describe import json_value
 
 _CURVES = ("regret", "uniform_regret", "reward")
 

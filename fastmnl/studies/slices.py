@@ -7,8 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._archive import read_archive, versions, write_archive
-from ..experiments.setup import Setup
+from ..execution.setup import Setup
+from ..io.archive import read_archive, versions, write_archive
 from .result_file import write_result
 
 _BLOCK_SECONDS = 0.1

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks, _limits
-from .._archive import PathLike
-from .._settings import refuse_unknown
 from ..environments.base import Environment
-from ..experiments.setup import check_seeds
-from ..experiments.tracks import Tracks
+from ..execution.setup import check_seeds
+from ..execution.tracks import Tracks
+from ..inputs import _checks, _limits
+from ..inputs.settings import refuse_unknown
+from ..io.archive import PathLike
 from ..policies.registry import POLICIES
 from .naming import (
     DEPTHS,

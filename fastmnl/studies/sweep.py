@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
-from .. import _checks
-from .._archive import PathLike
 from ..analysis.comparison import Comparison
 from ..analysis.labels import digest
 from ..analysis.result import Result
 from ..engine.runtime import computing, progress_bar
-from ..experiments.backends import check_backend, open_workers
-from ..experiments.simulation import skips
+from ..execution.backends import check_backend, open_workers
+from ..execution.simulation import skips
+from ..inputs import _checks
+from ..io.archive import PathLike
 from .driver import Driver
 from .folder import Folder
 from .plan import Job, Plan, census

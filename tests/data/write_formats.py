@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import fastmnl as fm
-from fastmnl._archive import FORMAT_VERSIONS
+from fastmnl.io.archive import FORMAT_VERSIONS
 from fastmnl.policies.registry import POLICIES, policy_class
 
 from ..studies import checkpoints

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl._streams import Purpose, Stream, derive
 from fastmnl.engine.curves import room_for_gains
 from fastmnl.environments.blocks import allocate
 from fastmnl.kernels.model.whitening import whiten_rows
@@ -19,6 +18,7 @@ from fastmnl.kernels.play.loop import record_rounds
 from fastmnl.kernels.vector.layout import lane_matrix, pack_rows
 from fastmnl.kernels.world.tally import Tally, add_block
 from fastmnl.kernels.world.truth import Model, reveal, reveal_piece
+from fastmnl.support.streams import Purpose, Stream, derive
 
 from ..oracles import model
 from ..strategies import lane_counts, powers_of_ten, rngs, shapes

@@ -3,8 +3,8 @@
 import io
 
 import fastmnl as fm
-from fastmnl._archive import read_archive
-from fastmnl.experiments.setup import checked_setup
+from fastmnl.execution.setup import checked_setup
+from fastmnl.io.archive import read_archive
 from fastmnl.studies.result_file import read_result
 from fastmnl.studies.slices import Slice, play_slice
 

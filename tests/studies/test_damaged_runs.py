@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastmnl as fm
-from fastmnl._archive import Archive, read_archive
+from fastmnl.io.archive import Archive, read_archive
 from fastmnl.studies.result_file import read_result, write_result
 
 from ..test_saved_learners import misfits, wrong_contents

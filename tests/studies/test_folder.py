@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import fastmnl as fm
-from fastmnl._archive import read_archive
 from fastmnl.cli.main import main
+from fastmnl.io.archive import read_archive
 from fastmnl.studies.result_file import read_result, write_result
 
 from .support import assert_same_result, assert_same_results

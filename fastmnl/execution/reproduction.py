@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .. import _checks, _limits
-from .._archive import atomic_write
 from ..analysis.comparison import Comparison
 from ..analysis.plots import add_legend, caption, draw_curve, label_axes, line_style, save_figure
 from ..engine.policy import Policy
 from ..environments.paper import PaperEnv
+from ..inputs import _checks, _limits
+from ..io.archive import atomic_write
 from ..policies.ada_ofu_ecolog import AdaOFUECOLog
 from ..policies.b_mnl_cb import BMNLCB
 from ..policies.oful_mlogb import OFULMLogB

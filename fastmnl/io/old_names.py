@@ -7,10 +7,18 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "fastmnl._archive": "fastmnl.io.archive",
+    "fastmnl._frames": "fastmnl.inputs._frames",
+    "fastmnl._settings": "fastmnl.inputs.settings",
+    "fastmnl._streams": "fastmnl.support.streams",
+    "fastmnl.experiments": "fastmnl.execution",
     "fastmnl.experiments.comparison": "fastmnl.analysis.comparison",
     "fastmnl.experiments.evaluation": "fastmnl.analysis.evaluation",
     "fastmnl.experiments.log": "fastmnl.analysis.log",
+    "fastmnl.experiments.reproduction": "fastmnl.execution.reproduction",
     "fastmnl.experiments.result": "fastmnl.analysis.result",
+    "fastmnl.experiments.simulation": "fastmnl.execution.simulation",
+    "fastmnl.experiments.tracks": "fastmnl.execution.tracks",
     "fastmnl.kernels.newton": "fastmnl.kernels.model.newton",
     "fastmnl.policies.bmnlcb": "fastmnl.policies.b_mnl_cb",
     "fastmnl.policies.ecolog": "fastmnl.policies.ada_ofu_ecolog",

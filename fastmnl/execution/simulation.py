@@ -6,12 +6,12 @@ from concurrent.futures import Executor
 from contextlib import closing
 from typing import Any
 
-from .. import _checks, _limits
-from .._interrupts import raise_if_interrupted
 from ..analysis.comparison import Comparison
 from ..analysis.result import Result
 from ..engine.runtime import computing, progress_bar
 from ..environments.base import Environment
+from ..inputs import _checks, _limits
+from ..support.interrupts import raise_if_interrupted
 from .backends import Backend, check_backend
 from .many_runs import ManyRuns
 from .setup import Setup, check_seeds, checked_setup

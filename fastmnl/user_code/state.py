@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._archive import Archive, State
+from ..io.archive import Archive, State
 
 
 def has_state(value: Any) -> bool:

@@ -7,11 +7,11 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
-from .. import _checks, _frames, _limits
-from .._user_code import json_value
 from ..analysis.labels import settings_of
 from ..engine.learner import Learner
 from ..engine.policy import Policy
+from ..inputs import _checks, _frames, _limits
+from ..user_code.describe import json_value
 from .describing import code_of, describe_policy
 from .parcels import opened
 from .run import Run, check_run, run_memory

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import Archive, State, nested
 from ..analysis.catalog_log import CatalogSets, SparseChances
 from ..analysis.log import Log
 from ..environments.base import Block, Instance
 from ..environments.finite import FiniteInstance
+from ..io.archive import Archive, State, nested
 from ..kernels.vector.layout import Floats, Integers
 from ..kernels.world.tally import Gains
 

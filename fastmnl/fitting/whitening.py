@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from . import _checks
-from .kernels.vector.layout import Floats
+from ..inputs import _checks
+from ..kernels.vector.layout import Floats
 
 # Relative singular values of the scaled features below this are taken for exact collinearity.
 _COLLINEAR = 1e-10

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._code_digest import is_ours
-from .._settings import Settings
-from .._user_code import code_digest, describe_object
 from ..engine.learner import Learner
 from ..engine.policy import Policy
 from ..environments.base import Environment
+from ..inputs.settings import Settings
+from ..user_code.describe import code_digest, describe_object
+from ..user_code.digest import is_ours
 
 
 def describe_policy(policy: Any) -> dict[str, Any]:

@@ -20,8 +20,8 @@ from importlib import import_module
 from threading import Event
 from typing import Any
 
-from .._interrupts import raise_if_interrupted
 from ..engine.runtime import computing
+from ..support.interrupts import raise_if_interrupted
 from .parcels import Failure, Parcel
 from .setup import Setup
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .kernels.vector.layout import Floats, Outcomes
+from ..kernels.vector.layout import Floats, Outcomes
 
 _MARGIN_NOISE = 1e-7
 

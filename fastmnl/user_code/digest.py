@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._settings import Settings
+from ..inputs.settings import Settings
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _PLAIN = (type(None), bool, int, float, complex, str, range, type(...))
@@ -45,13 +45,13 @@ def code_digest(*objects: Any) -> str:
 
 
 def is_ours(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] == __package__
+    return kind.__module__.partition(".")[0] == "fastmnl"
 
 
 def is_library(module: str) -> bool:
     """Whether a module is installed, as against a file of the user's or a notebook."""
     package = module.partition(".")[0]
-    if package in (__package__, *sys.builtin_module_names):
+    if package in ("fastmnl", *sys.builtin_module_names):
         return True
     spec = getattr(sys.modules[package], "__spec__", None) if package in sys.modules else find_spec(package)
     if spec is None or package == "__main__":
@@ -131,7 +131,7 @@ class _Walk:
         self._n_queued = 0
         # The package of what the user hands over is theirs, even if it is installed.
         homes = (getattr(getattr(root, "func", root), "__module__", None) or "" for root in roots)
-        self._own = {home.partition(".")[0] for home in homes} - {__package__, *sys.stdlib_module_names}
+        self._own = {home.partition(".")[0] for home in homes} - {"fastmnl", *sys.stdlib_module_names}
         self._parts = [self._digest(roots)]
 
     def finish(self) -> bytes:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .kernels.calls import DirectCall
-from .kernels.vector.layout import Floats
-from .kernels.vector.pcg import fill_uniforms
+from ..kernels.calls import DirectCall
+from ..kernels.vector.layout import Floats
+from ..kernels.vector.pcg import fill_uniforms
 
 _fill_uniforms = DirectCall(fill_uniforms)
 

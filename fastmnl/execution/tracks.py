@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._archive import Archive, State
-from .._copies import copy_for_run
-from .._settings import refuse_unknown
 from ..analysis.result import CURVES, Tracked
 from ..environments.base import Block, Instance
 from ..errors import FormatError
+from ..inputs.settings import refuse_unknown
+from ..io.archive import Archive, State
 from ..kernels.vector.layout import Floats, Integers
+from ..user_code.copies import copy_for_run
 
 # Each track's name, with the built-in quantity or the function(learner, instance) that it stands for.
 Tracks: TypeAlias = dict[str, str | Callable[[Any, Any], float]]

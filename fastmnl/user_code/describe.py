@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ._code_digest import code_digest
+from .digest import code_digest
 
 __all__ = ["code_digest", "describe_object", "import_named", "json_value"]
 

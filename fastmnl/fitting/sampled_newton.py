@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from .kernels.model.likelihood import LikelihoodWork, accumulate
-from .kernels.vector.layout import Floats, lane_matrix, square_matrix, unpadded
+from ..kernels.model.likelihood import LikelihoodWork, accumulate
+from ..kernels.vector.layout import Floats, lane_matrix, square_matrix, unpadded
 
 _SAMPLES_PER_PARAMETER = 60
 _FEWEST_SAMPLES = 2000

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _limits
-from .._archive import Archive, State, nested, versions
 from ..analysis.result import Result
 from ..engine.curves import recorded_rounds
 from ..engine.game import Game
@@ -18,6 +16,8 @@ from ..engine.policy import Policy
 from ..engine.shortcut import shortcut_memory
 from ..engine.wrapped import as_core
 from ..environments.base import Block, Environment, Instance
+from ..inputs import _checks, _limits
+from ..io.archive import Archive, State, nested, versions
 from .describing import describe_policy
 from .recorder import LogRecorder
 from .tracks import Tracker

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from .._code_digest import is_library
+from ..user_code.digest import is_library
 
 # The parcels in this process, by key. Each is unpickled once, and never in the process that packed it.
 _PRESENT: WeakValueDictionary[str, "Parcel"] = WeakValueDictionary()

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from .._extras import needs_extra
+from ..support.extras import needs_extra
 from .parcels import Parcel, arrived
 from .setup import Setup
 from .workers import SealingWorkers, Workers, installed_version, other_version

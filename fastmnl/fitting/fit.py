@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _frames, _limits
-from ._sampled_newton import sampled_newton
-from ._separation import is_separable
-from ._warnings import warn
-from ._whitening import whitening
-from .errors import PrecisionError
-from .kernels.algebra.linalg import invert_factor
-from .kernels.model.likelihood import accumulate, likelihood_work
-from .kernels.model.newton import Prior, newton_fit, newton_work
-from .kernels.model.whitening import whiten_rows
-from .kernels.status import CONVERGED, SINGULAR
-from .kernels.vector.layout import Floats, Outcomes, lane_matrix, pack_rows, square_matrix, unpadded
+from ..errors import PrecisionError
+from ..inputs import _checks, _frames, _limits
+from ..inputs.warnings import warn
+from ..kernels.algebra.linalg import invert_factor
+from ..kernels.model.likelihood import accumulate, likelihood_work
+from ..kernels.model.newton import Prior, newton_fit, newton_work
+from ..kernels.model.whitening import whiten_rows
+from ..kernels.status import CONVERGED, SINGULAR
+from ..kernels.vector.layout import Floats, Outcomes, lane_matrix, pack_rows, square_matrix, unpadded
+from .sampled_newton import sampled_newton
+from .separation import is_separable
+from .whitening import whitening
 
 logger = logging.getLogger("fastmnl")
 

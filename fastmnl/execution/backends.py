@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from .. import _checks
+from ..inputs import _checks
 from .workers import SealingWorkers, Workers
 
 # For an executor that does not tell its size: enough to fill a large cluster.

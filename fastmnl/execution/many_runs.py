@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from .._interrupts import raise_if_interrupted
 from ..analysis.result import Result
+from ..support.interrupts import raise_if_interrupted
 from .backends import Backend, open_workers
 from .parcels import Failure
 from .setup import Setup

@@ -14,8 +14,8 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._version import VERSION
-from .errors import FormatError
+from .._version import VERSION
+from ..errors import FormatError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 State: TypeAlias = dict[str, Any]  # arrays and numbers, by name

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._warnings import warn
+from .warnings import warn
 
 Names: TypeAlias = tuple[str, ...]
 

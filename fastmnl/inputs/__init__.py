@@ -1,0 +1,1 @@
+"""Checks of what users pass in: arguments, frames, sizes and settings."""

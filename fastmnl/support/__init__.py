@@ -1,0 +1,1 @@
+"""What every layer above the kernels needs: random streams, Ctrl-C and optional libraries."""

@@ -1,0 +1,1 @@
+"""Describing, digesting, copying and saving the objects that users write themselves."""
