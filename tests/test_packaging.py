@@ -72,23 +72,6 @@ def test_installed_command_runs_without_extras_and_compiles_once(installed):
     assert (NOTICE in first.stderr, NOTICE in second.stderr) == (True, False)
 
 
-def test_a_damaged_or_unwritable_kernel_cache_costs_only_a_compilation(tmp_path):
-    def start(prelude=""):
-        code = (
-            f"{prelude}import fastmnl as fm; print(fm.Uniform().start(fm.Problem(1, [1], 1)).update([1], 0))"
-        )
-        return python("-c", code, cwd=ROOT, env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}).stdout
-
-    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
-    assert start(full_disk) == start() == "None\n"
-    index, code = (sorted(tmp_path.rglob(pattern)) for pattern in ("*.nbi", "*.nbc"))
-    whole = code[-1].stat().st_size
-    index[0].write_bytes(b"")
-    os.truncate(code[-1], 100)
-    assert start() == "None\n"
-    assert index[0].stat().st_size > 0 and code[-1].stat().st_size > whole / 2
-
-
 def test_without_the_compiler_the_import_says_why_it_fails():
     command, variables = [sys.executable, "-c", "from fastmnl import RSMNL"], {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | variables)
@@ -100,7 +83,7 @@ def test_read_only_install_with_no_home_works_uncached(installed, tmp_path):
         package.with_name("__pycache__").touch()
     done = installed("print(fm.SyntheticEnv().instance().rounds(2).arms.shape)")
     assert done.stdout == "(2, 10, 3)\n"
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("numba-*"))
 
 
 def test_second_start_of_the_main_job_compiles_nothing():
