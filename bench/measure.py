@@ -95,9 +95,14 @@ def comparing(
     ]
 
 
+def peak_megabytes() -> float:
+    """The most resident memory that this process has had."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT / 1e6
+
+
 def _run_and_weigh(policy: Any, shape: Shape, horizon: int, n_jobs: int) -> tuple[float, float, fm.Result]:
     seconds, result = timed(simulating(policy, shape, horizon, n_jobs))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT / 1e6, result
+    return seconds, peak_megabytes(), result
 
 
 def in_fresh_process(

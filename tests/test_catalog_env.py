@@ -120,7 +120,7 @@ def test_a_table_gives_its_distinct_users_and_items_and_a_fit():
     assert (env.instance().payouts.tolist(), env.problem.rewards.tolist()) == ([-1, 0, 2], [1, 3])
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, dict])
 def test_later_users_and_items_are_encoded_as_the_log_was(frame):
     columns = COLUMNS | {"user_features": ["age", "year", "plan"], "categorical": ["price"]}
     env = pickle.loads(pickle.dumps(CatalogEnv.from_table(LOG.assign(year=2020), **columns)))
@@ -130,9 +130,10 @@ def test_later_users_and_items_are_encoded_as_the_log_was(frame):
     wanted = [[np.kron(user, item) for item in items[5:12]] for user in users[:5]]
     assert_allclose(env.arm_sets(first, later), wanted, atol=1e-14)
     # A number that the log lacks lies between its neighbours.
-    young, new, old = env.arm_sets(frame({"plan": ["Paid"] * 3, "age": [20, 25, 35]}), later)
+    with pytest.warns(UserWarning, match="'Paid' in column 'plan' is taken as the log's 'paid'"):
+        young, new, old = env.arm_sets(frame({"plan": ["Paid"] * 3, "age": [20, 25, 35]}), later)
     assert_allclose(new, (2 * young + old) / 3, atol=1e-14)
-    assert env.arm_sets(first[:0], later).shape == (0, 7, 12)
+    assert env.arm_sets(frame(LOG[:0].to_dict("list")), later).shape == (0, 7, 12)
 
 
 @pytest.mark.parametrize(
@@ -143,6 +144,10 @@ def test_later_users_and_items_are_encoded_as_the_log_was(frame):
         (LOG.assign(age=np.nan), "missing value"),
         (LOG.assign(age=np.inf), "infinite"),
         (LOG[["age"]], "users: .*'plan'"),
+        ({"age": [20, 30], "plan": "free"}, r"users has 1 value\(s\) of 'plan', but 2 of 'age'"),
+        ({"age": None, "plan": "free"}, "missing value"),
+        ({"age": np.timedelta64(20, "ns"), "plan": "free"}, "'age' must hold numbers"),
+        (LOG.to_dict(), "must map each column's name to a list"),
         (USERS, "users must be a pandas DataFrame"),
     ],
 )

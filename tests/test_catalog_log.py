@@ -67,6 +67,16 @@ def test_warm_start_and_evaluate_agree_with_the_plain_log(n_arms, policy, monkey
     assert not {"arms", "probabilities"} & set(vars(compact))
 
 
+def test_a_stored_log_with_a_propensity_of_zero_opens_but_is_not_scored():
+    plain = both_logs()[1]
+    state = plain._state() | {"propensities": np.zeros(len(plain))}
+    del state["probabilities"]
+    log = through_a_file(state)
+    assert_array_equal(log.played_arms, plain.played_arms)
+    with pytest.raises(ValueError, match="propensity is 0"):
+        fm.evaluate(plain.probabilities, log)
+
+
 def greedy_log(n_users, n_items, rounds, epsilon):
     """Item 0 is played in every round."""
     rng = np.random.default_rng(0)

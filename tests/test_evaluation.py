@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from scipy import stats
 
 import fastmnl as fm
 from examples.numpy_policy import EpsilonGreedy
+from fastmnl.analysis.reward_model import RewardModel
 
 from . import test_compiled_policy as compiled
 from .oracles import model as oracle
@@ -47,17 +49,40 @@ def test_estimates_match_their_formulas_on_an_adaptive_log():
     log = fm.Log(log.arms, log.chosen, log.outcomes, log.payouts - 1, probabilities=log.probabilities)
     target, t = 0.1 + 0.6 * first_feature_policy(log.arms), np.arange(640)
     weights = target[t, log.chosen] / log.probabilities[t, log.chosen]
-    theta, model = np.zeros((2, 3)), np.zeros((640, 4))
-    for at in t:
-        if at in (10, 20, 40, 80, 160, 320):
-            theta = oracle.fit_with_prior(log.played_arms[:at], log.outcomes[:at], 0 * theta, 2 * np.eye(6))
-        model[at] = oracle.means(theta, log.arms[at], REWARDS) - 1
+    halves, model = RewardModel(log, 2)._halves, np.zeros((640, 4))
+    assert np.bincount(halves).tolist() == [320, 320]
+    for own in (halves == 0, halves == 1):
+        theta = oracle.ridge_fit(log.played_arms[~own], log.outcomes[~own], 2, 2)
+        model[own] = oracle.means(theta, log.arms[own], REWARDS) - 1
     corrected = (target * model).sum(axis=1) + weights * (log.reward - model[t, log.chosen])
     found = fm.evaluate(target, log, regularization=2)
     for interval, terms in ((found.ips, weights * log.reward), (found.doubly_robust, corrected)):
         ends = stats.t.interval(0.95, 639, terms.mean(), stats.sem(terms))
         assert interval == pytest.approx((terms.mean(), *ends, stats.sem(terms)))
     assert found.effective_sample_size == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
+
+
+ORDERS = {
+    "clicks first": lambda chosen, clicks: np.argsort(~clicks),
+    "clicks last": lambda chosen, clicks: np.argsort(clicks),
+    "by arm": lambda chosen, clicks: np.lexsort((clicks, chosen)),
+    "clicks in every other row": lambda chosen, clicks: np.argsort(clicks).reshape(2, -1).T.ravel(),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_sorted_log_gives_the_true_value_with_its_coverage(order):
+    rng, rounds, found = np.random.default_rng(0), 600, []
+    arms, target = np.tile(np.eye(3), (rounds, 1, 1)), np.tile([0, 0, 1], (rounds, 1))
+    for _ in range(150):
+        chosen = rng.integers(3, size=rounds)
+        clicks = rng.random(rounds) < np.array([0.05, 0.1, 0.2])[chosen]
+        rows = ORDERS[order](chosen, clicks)
+        log = fm.Log(arms, chosen[rows], clicks[rows], [0, 1], propensities=np.full(rounds, 1 / 3))
+        found.append(fm.evaluate(target, log).doubly_robust)
+    value, low, high, _ = np.transpose(found)
+    assert abs(value.mean() - 0.2) < 3.3 * stats.sem(value) < 0.01
+    assert ((low <= 0.2) & (high >= 0.2)).mean() > 0.9
 
 
 def click_log(clicks, payouts=(0, 1)):
@@ -67,6 +92,7 @@ def click_log(clicks, payouts=(0, 1)):
 
 @pytest.mark.parametrize("n_clicks", [0, 1, 5, 30])
 def test_the_interval_for_a_few_clicks_is_garwoods(n_clicks):
+    warnings.filterwarnings("ignore", ".*handful of rewarded rounds")
     rounds, target = 20_000, np.ones((20_000, 1))
     clicks = np.arange(rounds) < n_clicks
     found = fm.evaluate(target, click_log(clicks)).ips
@@ -78,6 +104,7 @@ def test_the_interval_for_a_few_clicks_is_garwoods(n_clicks):
 
 
 def test_intervals_cover_a_rare_click_rate():
+    warnings.filterwarnings("ignore", ".*handful of rewarded rounds")
     rng, target, found = np.random.default_rng(0), np.tile([0, 0, 0, 1.0], (400, 1)), []
     for _ in range(100):
         chosen, clicks = rng.integers(4, size=400), rng.random(400) < 0.005
@@ -87,6 +114,30 @@ def test_intervals_cover_a_rare_click_rate():
     _, low, high, _ = np.transpose(found)
     assert (((low <= 0.005) & (high >= 0.005)).mean(axis=1) >= 0.93).all()
     assert high.mean() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("counts", "payouts", "in_effect"),
+    [
+        ([5000, 2], [0, 1], "2.0"),
+        ([2, 5000], [1, 0], "2.0"),  # The rare outcome may be outcome 0.
+        ([5000, 100, 2], [0, 0.01, 50], "2.0"),  # Many small rewards do not hide two large ones.
+        ([5000, 0], [0, 1], "0.0"),
+    ],
+)
+def test_a_handful_of_rewarded_rounds_warns(counts, payouts, in_effect):
+    outcomes = np.repeat(np.arange(len(counts)), counts)
+    with pytest.warns(UserWarning, match=f"handful of rewarded rounds, in effect {in_effect} of 5,"):
+        fm.evaluate(np.ones((len(outcomes), 1)), click_log(outcomes, payouts))
+
+
+def test_only_the_rewards_of_arms_that_the_target_plays_count():
+    chosen, clicks = np.arange(2000) % 2, np.arange(2000) < 4
+    clicks[1::2] |= np.arange(1000) < 20
+    log = fm.Log(np.ones((2000, 2, 1)), chosen, clicks, [0, 1], propensities=np.full(2000, 0.5))
+    assert fm.evaluate(np.tile([0, 1], (2000, 1)), log).ips.value == pytest.approx(0.02)
+    with pytest.warns(UserWarning, match="in effect 2.0 of 2,000"):
+        fm.evaluate(np.tile([1, 0], (2000, 1)), log)
 
 
 def test_a_target_that_the_log_never_met_may_earn_anything():
@@ -179,7 +230,6 @@ def test_bad_arguments_are_refused():
         ((target / 2, log), {}, "add up to 1"),
         ((fm.RSMNL().start(fm.Problem(2, REWARDS, 2)), log), {}, "dim"),
         ((target, with_propensities(log, None)), {}, "no propensities"),
-        ((target, with_propensities(log, np.zeros(50))), {}, "propensity is 0"),
         ((target[:1], log_of(fm.Uniform(), 1)), {}, "at least 2"),
         ((target, log), {"confidence": 95}, "confidence"),
         ((target, log), {"regularization": 0}, "regularization"),

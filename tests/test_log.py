@@ -113,6 +113,8 @@ def test_arrays_of_any_kind_give_the_same_log(convert):
         ({"probabilities": [[0, 1], [1], [0.5, 0.3, 0.1]]}, "round 2 .* add up to 1"),
         ({"propensities": [0.75, 1, 0.3]}, "round 2 .* not the probability"),
         ({"propensities": [75, 100, 20]}, r"outside \[0, 1\]"),
+        ({"probabilities": [[1, 0], [1], [0.5, 0.3, 0.2]]}, "round 0 .* propensity is 0"),
+        ({"probabilities": None, "propensities": [1, 1, 0]}, "round 2 .* propensity is 0"),
         ({"regret": [0.0]}, "regret has 1 entries"),
     ],
 )

@@ -18,6 +18,8 @@ from .targets import Support, checked_target, target_pieces
 _TINY_PROPENSITY = 1e-4
 # Fewer effective rounds than this may not have shown the largest weights.
 _FEW_ROUNDS = 30
+# With fewer effective rewarded rounds than this, an estimate's standard error is over a third of it.
+_FEW_REWARDS = 9
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,18 @@ def evaluate(policy: Any, log: Log, *, confidence: float = 0.95, regularization:
         support.refuse_gaps()
         # The floor keeps squares finite; a weight that meets it is far past the warning.
         weights /= np.maximum(propensities, 1e-100)
-        effective_size = float(weights.sum() ** 2 / max(float(weights @ weights), 1e-300))
+        effective_size = _effective_count(weights)
         ips = _estimate(0.0, weights, log, confidence)
         doubly_robust = _estimate(of_target - weights * of_played, weights, log, confidence)
     if doubt := _doubt(support.smallest, weights, effective_size):
         warn(
             f"{doubt}, so the intervals may be far too narrow; the effective sample size is "
             f"{effective_size:,.1f} of {len(log):,} rounds"
+        )
+    elif (rewarded := _rewarded_rounds(weights, log)) < _FEW_REWARDS:
+        warn(
+            f"the estimates rest on a handful of rewarded rounds, in effect {rewarded:.1f} of {len(log):,}; "
+            "go by the intervals and not by the values, or log more rounds"
         )
     return Evaluation(ips, doubly_robust, effective_size, len(log), confidence)
 
@@ -85,6 +92,18 @@ def _estimate(offsets: Floats | float, weights: Floats, log: Log, confidence: fl
         return found
     # The target would have played none of these rounds, so its reward may be any.
     return found._replace(low=min(worst, found.value), high=max(best, found.value))
+
+
+def _rewarded_rounds(weights: Floats, log: Log) -> float:
+    """The effective number of rounds that move the estimates away from the reward of the usual outcome."""
+    if np.ptp(log.payouts) == 0:
+        return math.inf
+    usual = log.payouts[np.bincount(log.outcomes, weights).argmax()]
+    return _effective_count(weights * np.abs(log.reward - usual) / np.ptp(log.payouts))
+
+
+def _effective_count(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / max(float(weights @ weights), 1e-300))
 
 
 def _doubt(smallest: float, weights: Floats, effective_size: float) -> str:

@@ -13,7 +13,16 @@ from ..inputs import _checks, _frames, _limits
 from ..io.archive import Archive, State, nested
 from ..kernels.vector.layout import Floats, Integers
 from .catalog_log import CatalogSets, SparseChances
-from .log_checks import counts, distributions, padded_rounds, per_round, refuse_bad_totals, refuse_round
+from .log_checks import (
+    checked_propensities,
+    counts,
+    distributions,
+    padded_rounds,
+    per_round,
+    refuse_bad_totals,
+    refuse_impossible_plays,
+    refuse_round,
+)
 from .log_frames import arrays_of, frame_of
 
 if TYPE_CHECKING:
@@ -70,6 +79,20 @@ class Log:
         regret: ArrayLike | None = None,
         propensities: ArrayLike | None = None,
     ) -> None:
+        self._keep(arms, chosen, outcomes, payouts, n_arms, probabilities, regret, propensities)
+        refuse_impossible_plays(self.propensities)
+
+    def _keep(
+        self,
+        arms: Any,
+        chosen: Any,
+        outcomes: Any,
+        payouts: Any,
+        n_arms: Any,
+        probabilities: Any,
+        regret: Any,
+        propensities: Any,
+    ) -> None:
         columns = _frames.Columns()
         arms, sizes = padded_rounds("arms", columns.match("arms", arms), 3)
         _frames.warn_if_misaligned(
@@ -80,8 +103,7 @@ class Log:
         n_arms = sizes if n_arms is None else counts("n_arms", n_arms, rounds, 1, sizes)
         self._keep_plays(n_arms, chosen, outcomes, payouts, regret)
         if propensities is not None:
-            propensities = per_round("propensities", propensities, rounds)
-            refuse_round((propensities < 0) | (propensities > 1), "has a propensity outside [0, 1]")
+            propensities = checked_propensities(propensities, rounds)
         if probabilities is not None:
             probabilities = distributions("probabilities", probabilities, n_arms, arms.shape[1])
             played = probabilities[np.arange(rounds), self.chosen]
@@ -102,12 +124,15 @@ class Log:
         payouts: ArrayLike,
         chances: SparseChances | None,
         regret: ArrayLike | None,
+        propensities: ArrayLike | None = None,
     ) -> "Log":
-        log, (rounds, n_arms, _), propensities = cls.__new__(cls), catalog.shape, None
+        log, (rounds, n_arms, _) = cls.__new__(cls), catalog.shape
         log._keep_plays(np.full(rounds, n_arms), chosen, outcomes, payouts, regret)
         if chances is not None:
             refuse_bad_totals("probabilities", chances.totals(n_arms))
             propensities = chances.pick(log.chosen)
+        elif propensities is not None:
+            propensities = checked_propensities(propensities, rounds)
         vars(log).update(_catalog=catalog, _chances=chances, propensities=propensities)
         return log
 
@@ -202,7 +227,10 @@ class Log:
             "regret": self.regret,
             "n_arms": self.n_arms,
         }
-        return frame_of(single, self.arms, self.probabilities)
+        frame = frame_of(single, self.arms, self.probabilities)
+        if self._columns is not None:
+            frame.attrs["feature_names"] = list(self._columns)
+        return frame
 
     @classmethod
     def from_frame(cls, frame: Any, payouts: ArrayLike) -> "Log":
@@ -215,6 +243,9 @@ class Log:
         if "reward" in single:
             agree = np.isclose(single["reward"], log.reward, rtol=0, atol=1e-4 * np.abs(log.payouts).max())
             refuse_round(~agree, "has a reward that is not the entry of payouts (0..K) for its outcome")
+        names = getattr(frame, "attrs", {}).get("feature_names", ())
+        if len(names) == arms.shape[2]:
+            vars(log).update(_columns=tuple(names))
         return log
 
     def to_obp(self) -> dict[str, Any]:
@@ -237,6 +268,8 @@ class Log:
             state = self._catalog.state() | {name: getattr(self, name) for name in _PLAYS}
             if self._chances is not None:
                 state |= nested("probabilities", self._chances._asdict())
+            else:
+                state["propensities"] = self.propensities
         return {name: array for name, array in state.items() if array is not None}
 
     @classmethod
@@ -247,11 +280,14 @@ class Log:
         }
         try:
             if "users" not in archive:
-                return cls(**stored)
+                log = cls.__new__(cls)
+                log._keep(**stored)  # A stored run must open even if a propensity is 0.
+                return log
             catalog, chances = CatalogSets.restored(archive), None
             if "probabilities.least" in archive:
                 chances = SparseChances.restored(archive.part("probabilities"), *catalog.shape[:2])
-            return cls._of_catalog(catalog, chances=chances, **{name: stored[name] for name in _PLAYS})
+            plays = {name: stored[name] for name in (*_PLAYS, "propensities")}
+            return cls._of_catalog(catalog, chances=chances, **plays)
         except FormatError:
             raise
         except (ValueError, TypeError) as error:
@@ -265,5 +301,5 @@ def known_propensities(log: Log) -> Floats:
             "this log has no propensities: give the logging policy a method `probabilities(arms)`, "
             "or pass probabilities= or propensities= to Log"
         )
-    refuse_round(log.propensities == 0, "played an arm whose logged propensity is 0")
+    refuse_impossible_plays(log.propensities)
     return log.propensities

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs import _checks
+from ..inputs import _checks, _frames
 from ..kernels.vector.layout import Floats, Integers
 
 
@@ -53,9 +53,20 @@ def counts(name: str, value: Any, rounds: int, low: int, high: Integers) -> Inte
     return column.astype(np.int64)
 
 
+def checked_propensities(value: Any, rounds: int) -> Floats:
+    propensities = per_round("propensities", value, rounds)
+    refuse_round((propensities < 0) | (propensities > 1), "has a propensity outside [0, 1]")
+    return propensities
+
+
+def refuse_impossible_plays(propensities: Floats | None) -> None:
+    if propensities is not None:
+        refuse_round(propensities == 0, "played an arm whose logged propensity is 0")
+
+
 def distributions(name: str, value: Any, n_arms: Integers, most_arms: int) -> Floats:
     """Check one distribution over the offered arms for each round, and return them as (T, N)."""
-    chances, _ = padded_rounds(name, value, 2)
+    chances, _ = padded_rounds(name, _frames.in_numbered_order(value, "probability_"), 2)
     if chances.shape != (len(n_arms), most_arms):
         raise ValueError(
             f"{name} must have shape {(len(n_arms), most_arms)}, a number for each arm of each round, "

@@ -74,6 +74,8 @@ def _numbers(columns: Mapping[str, list[Any]], name: str) -> Floats:
     if namesakes:
         raise ValueError(f"the frame has two columns named {name!r}")
     try:
+        if name.startswith("x_"):
+            _frames.refuse_false_numbers(name, column)
         return _frames.column_floats(column)
     except (TypeError, ValueError) as error:
         raise TypeError(f"column {name!r} must hold numbers ({error})") from None

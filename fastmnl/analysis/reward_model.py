@@ -1,7 +1,5 @@
 """The reward model of the doubly robust estimate."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..fitting.fit import fit_quietly
@@ -9,33 +7,31 @@ from ..kernels.vector.layout import Floats, Integers
 from .log import Log
 from .targets import PIECE_NUMBERS, Piece
 
-# The model is refitted after 1/64, 1/32, ... and 1/2 of the log.
-_REFITS = 6
+# Any fixed seed would do, except one that a user may have made the log with.
+_SPLIT_SEED = 0x5F3C_9A71_D2E8_4B06
 
 
 class RewardModel:
-    """Each arm's mean reward under a fit to earlier rounds alone, which keeps the estimate unbiased."""
+    """Each arm's mean reward, by cross-fitting: each half of the log is predicted by a fit to the other half.
+
+    The halves are random. Halves by position would differ in a log that is sorted, and bias the estimate.
+    """
 
     def __init__(self, log: Log, regularization: float) -> None:
-        self._log, n_outcomes = log, len(log.payouts) - 1
-        self._refits = sorted({len(log) >> halvings for halvings in range(1, _REFITS + 1)} - {0})
-        self._thetas = [np.zeros((n_outcomes, log._shape[2]))]
-        for rounds, counts in _distinct_plays(log, self._refits):
-            played, outcomes = log._pick(rounds, log.chosen[rounds]), log.outcomes[rounds]
-            fit = fit_quietly(played, outcomes, n_outcomes, regularization, self._thetas[-1], counts)
-            self._thetas.append(fit.theta)
+        self._log, self._halves = log, np.random.default_rng(_SPLIT_SEED).permutation(len(log)) % 2
+        self._thetas = [_fitted(log, np.flatnonzero(self._halves != half), regularization) for half in (0, 1)]
 
     def predict(self, piece: Piece) -> tuple[Floats, Floats]:
         """For each round of the piece: the mean reward of the target, and that of the played arm."""
-        stages = np.searchsorted(self._refits, piece.rounds, side="right")
-        of_target, of_played = np.empty((2, len(stages)))
-        sets, arms = np.nonzero(piece.target)
-        chances = piece.target[sets, arms]
-        for stage in np.flatnonzero(np.bincount(stages)):
-            theta, within = self._thetas[stage], stages == stage
-            values = np.bincount(sets, chances * self._means(theta, piece.examples[sets], arms))
-            rounds = piece.rounds[within]
-            of_target[within] = values[piece.sets[within]]
+        halves = self._halves[piece.rounds]
+        of_target, of_played = np.empty((2, len(halves)))
+        for half, theta in enumerate(self._thetas):
+            within = halves == half
+            rounds, needed = piece.rounds[within], np.zeros((len(piece.target), 1), bool)
+            needed[piece.sets[within]] = True
+            sets, arms = np.nonzero(needed & (piece.target > 0))
+            terms = piece.target[sets, arms] * self._means(theta, piece.examples[sets], arms)
+            of_target[within] = np.bincount(sets, terms)[piece.sets[within]]
             of_played[within] = self._means(theta, rounds, self._log.chosen[rounds])
         return of_target, of_played
 
@@ -51,13 +47,15 @@ class RewardModel:
         return means
 
 
-def _distinct_plays(log: Log, stops: list[int]) -> Iterator[tuple[Integers, Integers | None]]:
-    """Before each stop: a round for each distinct arm and outcome of a catalogue, and their counts."""
-    catalog, rounds = log._catalog, np.arange(stops[-1])
-    if catalog is None:
-        yield from ((rounds[:stop], None) for stop in stops)
-        return
-    plays = catalog.user_rows[rounds], catalog.item_of(rounds, log.chosen[rounds]), log.outcomes[rounds]
-    keys = np.ravel_multi_index(plays, (len(catalog.users), len(catalog.items), len(log.payouts)))
-    for stop in stops:
-        yield np.unique(keys[:stop], return_index=True, return_counts=True)[1:]
+def _fitted(log: Log, rounds: Integers, regularization: float) -> Floats:
+    """Theta for these rounds. Equal plays of a catalogue are fitted once, with their count as a weight."""
+    catalog, counts = log._catalog, None
+    if catalog is not None:
+        plays = catalog.user_rows[rounds], catalog.item_of(rounds, log.chosen[rounds]), log.outcomes[rounds]
+        keys = np.ravel_multi_index(plays, (len(catalog.users), len(catalog.items), len(log.payouts)))
+        _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        rounds = rounds[firsts]
+    played, outcomes = log._pick(rounds, log.chosen[rounds]), log.outcomes[rounds]
+    return fit_quietly(
+        played, outcomes, len(log.payouts) - 1, regularization, None, counts, log._columns
+    ).theta

@@ -4,11 +4,11 @@ import hashlib
 import inspect
 import logging
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from itertools import product
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +19,15 @@ from ..inputs.settings import refuse_unknown
 from ..kernels.vector.layout import Floats
 from ..problem import Problem
 from .base import Environment, Instance
-from .catalog_encoding import Encoder, Side
+from .catalog_encoding import Encoder, Side, side_features
 from .finite import FiniteInstance
 from .table import column_name, column_names, label_rewards, refuse_repeats
-from .table_encoding import encode_outcomes
-from .table_reading import file_table, frame_table
+from .table_encoding import check_size, outcomes_to_fit
+from .table_reading import any_table, frame_table
 from .true_model import known_model
+
+if TYPE_CHECKING:
+    from ..analysis.log import Log
 
 logger = logging.getLogger("fastmnl")
 
@@ -52,6 +55,11 @@ def _chances(weights: ArrayLike | None, n_users: int) -> Floats:
     weights /= weights.sum()
     weights.flags.writeable = False
     return weights
+
+
+def _crossed(users: Floats, items: Floats) -> Floats:
+    """The arm of each user with the item in the same row."""
+    return (users[:, :, None] * items[:, None, :]).reshape(len(users), users.shape[1] * items.shape[1])
 
 
 def _digest(*arrays: Any) -> str:
@@ -158,24 +166,19 @@ class CatalogEnv(Environment):
             "categorical": list(column_names("categorical", categorical)),
             "decimal": _checks.optional(_checks.one_of(".", ","))("decimal", decimal),
         }
-        is_path = isinstance(table, str | os.PathLike)
-        table = file_table(table, outcome, str(encoding)) if is_path else frame_table(table)
+        table = any_table("table", table, outcome, encoding)
         labels, (first, *others) = zip(*settings["rewards"], strict=True)
-        outcomes = encode_outcomes(table, outcome, labels)
+        outcomes = outcomes_to_fit(table, outcome, labels)
         features = settings["user_features"] + settings["item_features"]
         refuse_repeats(table, outcome, features)
         for at in {*map(table.position, settings["categorical"])}.difference(map(table.position, features)):
             raise ValueError(f"categorical names {table.names[at]!r}, which is not among the features")
-        users, items = (Side(table, side, settings) for side in ("user_features", "item_features"))
-        dim = _checks.whole(
-            "the user features times the item features",
-            len(users.names) * len(items.names),
-            1,
-            _limits.MAX_DIM,
-        )
-        _limits.check_memory(24 * len(outcomes) * dim, "the fit to this table", "use fewer rows or features")
-        arms = users.rows[users.of_row, :, None] * items.rows[items.of_row, None, :]
-        fit = fit_quietly(arms.reshape(-1, dim), outcomes, len(others), settings["regularization"])
+        sides = [side_features(table, side, settings) for side in ("user_features", "item_features")]
+        check_size(len(others), *sides)
+        users, items = (Side(side, settings["decimal"]) for side in sides)
+        names = tuple(map(" * ".join, product(users.names, items.names)))
+        arms = _crossed(users.rows[users.of_row], items.rows[items.of_row])
+        fit = fit_quietly(arms, outcomes, len(others), settings["regularization"], names=names)
         env = cls(
             users.rows, items.rows, fit.theta, np.array(others) - first, n_arms, np.bincount(users.of_row)
         )
@@ -194,12 +197,48 @@ class CatalogEnv(Environment):
 
         After `from_table`, both are frames with the log's columns, and are encoded and scaled as the log was.
         """
-        if self._encoders is None:
-            raise TypeError("arm_sets needs a catalog from from_table; this one's arms are outer(user, item)")
-        users, items = self._encoders[0].rows("users", users), self._encoders[1].rows("items", items)
+        of_users, of_items = self._encoding("arm_sets")
+        users = of_users.rows("users", frame_table(users, "users"))
+        items = of_items.rows("items", frame_table(items, "items"))
         shape = len(users), len(items), self.problem.dim
         _limits.check_memory(8 * math.prod(shape), "these arm sets", "pass fewer users at a time")
         return (users[:, None, :, None] * items[None, :, None, :]).reshape(shape)
+
+    def played_arms(self, frame: Any) -> Floats:
+        """The arm of each row's own user and item, (n, d), as `Learner.update` takes them.
+
+        `frame` is a frame or a dict with the user's and the item's columns of the table that `from_table`
+        read. Its items need not be in the catalogue.
+        """
+        encoders, table = self._encoding("played_arms"), frame_table(frame, "frame")
+        users, items = (encoder.rows("frame", table) for encoder in encoders)
+        _limits.check_memory(8 * len(users) * self.problem.dim, "these arms", "pass fewer rows at a time")
+        return _crossed(users, items)
+
+    def log(self, frame: Any, propensity: Any = None, *, encoding: str = "utf-8") -> "Log":
+        """A table of interactions as a `Log`, for `evaluate` and `Log.warm_start`.
+
+        Each row is a round that offered all of `items`, in that order. The log keeps row numbers in place of
+        arms, so its size does not grow with the number of items.
+
+        Parameters
+        ----------
+        frame : a frame, a dict or a file with the columns of the table that `from_table` read. Its users may
+            be new, and its items must be in the catalogue.
+        propensity : the chance with which each row's item was shown, which `evaluate` needs. Give the name
+            of a column, an array of shape (n,), or one number for all rows.
+        encoding : that of a text file.
+        """
+        from ..analysis.table_log import log_of_table
+
+        return log_of_table(frame, propensity, encoding, self._encoding("log"), self.items, self._table or {})
+
+    def _encoding(self, method: str) -> tuple[Encoder, Encoder]:
+        if self._encoders is None:
+            raise TypeError(
+                f"{method} needs a catalog from from_table; this one's arms are outer(user, item)"
+            )
+        return self._encoders
 
     @classmethod
     def _from_settings(cls, settings: Mapping[str, Any]) -> Self:

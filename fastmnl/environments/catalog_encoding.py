@@ -1,67 +1,105 @@
 """The users or the items of a log as feature vectors, and later ones encoded in the same way."""
 
-import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs import _frames
 from ..kernels.vector.layout import Floats, Integers
-from .table_cells import Column
-from .table_encoding import Scaling, encode_features
-from .table_reading import Table, frame_table
+from .table_cells import Categories, Column, label_text
+from .table_encoding import Feature, Scaling, feature_matrix, feature_names, read_features, settled_marks
+from .table_reading import Table
+
+# An item's scaled features may move this far when its numbers pass through float32 or a text file.
+_SAME_ITEM = 1e-6
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 class Encoder(NamedTuple):
-    """Each column in use, with its sorted categories or None for a number; and their scaling."""
+    """Each column in use, with its categories or None for a number; and their scaling."""
 
-    categories: dict[str, list[str] | None]
+    categories: Mapping[str, Categories | list[str] | None]  # Pickles of version 1.1 hold lists of labels.
     scaling: Scaling
+    decimal: str | None = None
 
-    def rows(self, name: str, frame: Any) -> Floats:
-        if _frames.named_columns(frame) is None:
-            raise TypeError(f"{name} must be a pandas DataFrame or a polars one, not {type(frame).__name__}")
-        table = frame_table(frame)
-        try:
-            columns = [Column.of(each, table.columns[table.position(each)]) for each in self.categories]
-            return self.scaling.rows(np.hstack(list(map(self._values, columns)), dtype=np.float64))
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+    def rows(self, name: str, table: Table) -> Floats:
+        """The scaled features of each row of the table, which messages call `name`."""
+        return self.scaling.rows(feature_matrix(self._features(name, table)))
 
-    def _values(self, column: Column) -> Floats:
-        column.refuse_missing()
+    def distinct_rows(self, name: str, table: Table) -> tuple[Floats, Integers]:
+        """The same without repeats, and which of them each row of the table has."""
+        return _distinct_rows(self._features(name, table), self.scaling)
+
+    def _features(self, name: str, table: Table) -> list[Feature]:
+        with _naming(name):
+            return [self._feature(table, Column.of(table, title)) for title in self.categories]
+
+    def _feature(self, table: Table, column: Column) -> Feature:
         known = self.categories[column.name]
         if known is None:
-            if column.is_text and len(column.codes):
-                raise ValueError(f"column {column.name!r} must hold numbers, as in the log, and not text")
-            return column.numbers(".")[:, None] if len(column.codes) else np.zeros((0, 1))
-        labels = column.labels()
-        if any(new := [label not in known for label in labels]):
-            raise ValueError(f"{column.where(new)}, but the log's categories are {reprlib.repr(known)}")
-        return np.eye(len(known))[list(map(known.index, labels)), 1:][column.codes]
+            return Feature(column.name, self.numbers(table, column))
+        if isinstance(known, list):
+            known = Categories(list(map(label_text, known)), {})
+        column.refuse_missing()
+        return Feature(column.name, known.positions(column), known)
+
+    def numbers(self, table: Table, column: Column) -> Floats:
+        """The number in each row, read with the log's decimal mark."""
+        column.refuse_missing()
+        if not (marks := column.decimal_marks()):
+            raise ValueError(f"column {column.name!r} must hold numbers, and not text or dates")
+        if column.is_text:
+            marks = settled_marks(column, marks, self.decimal, table.semicolons)
+        return column.numbers(marks)
+
+
+def side_features(table: Table, side: str, settings: Mapping[str, Any]) -> list[Feature]:
+    """The columns that `settings[side]` names: those of the users, or those of the items."""
+    own = {*map(table.position, settings[side])}
+    categorical = [name for name in settings["categorical"] if table.position(name) in own]
+    with _naming(side):
+        return read_features(table, settings[side], categorical, settings["decimal"], chosen=True)
 
 
 class Side:
     """The users or the items of a table: their distinct `rows`, and which one each row of the table has."""
 
-    def __init__(self, table: Table, side: str, settings: Mapping[str, Any]) -> None:
-        own = {table.position(name): name for name in settings[side]}
-        categorical = [name for name in settings["categorical"] if table.position(name) in own]
-        try:
-            names, self.values = encode_features(
-                table, settings[side], categorical, settings["decimal"], chosen=True
-            )
-        except ValueError as error:
-            raise ValueError(f"{side}: {error}") from None
-        self.encoder = Encoder({}, Scaling.of(self.values))
-        for at, name in own.items():
-            column = Column.of(name, table.columns[at])
-            if at in map(table.position, categorical) or not column.decimal_marks():
-                self.encoder.categories[name] = sorted({*column.labels()})
-            elif name in names:  # A number that never varies is left out.
-                self.encoder.categories[name] = None
-        # Adding 0 turns -0 into 0.
-        _, firsts, of_row = np.unique(self.values + 0.0, axis=0, return_index=True, return_inverse=True)
-        self.names, self.rows = (*names, "constant"), self.encoder.scaling.rows(self.values[firsts])
-        self.of_row: Integers = of_row.ravel()
+    def __init__(self, features: Sequence[Feature], decimal: str | None) -> None:
+        self.names, self.values = feature_names(features), feature_matrix(features)
+        categories = {feature.name: feature.categories for feature in features}
+        self.encoder = Encoder(categories, Scaling.of(self.values), decimal)
+        self.rows, self.of_row = _distinct_rows(features, self.encoder.scaling)
+
+
+def _distinct_rows(features: Sequence[Feature], scaling: Scaling) -> tuple[Floats, Integers]:
+    """Sorted by their features. A seed draws users and items by position, so that order must stay."""
+    of_row = np.zeros(len(features[0].values), np.int64)
+    for feature in features:
+        # As 0/1 features, the first category sorts first, and the others backwards.
+        keys = feature.values if feature.categories is None else -feature.values % (feature.width + 1)
+        distinct, ranks = np.unique(keys, return_inverse=True)
+        _, firsts, of_row = np.unique(of_row * len(distinct) + ranks, return_index=True, return_inverse=True)
+    return scaling.rows(feature_matrix(features, firsts)), of_row
+
+
+def item_positions(encoder: Encoder, items: Floats, table: Table) -> Integers:
+    """For each row of the table, the position of its item among `items`."""
+    from scipy.spatial import KDTree
+
+    rows, of_row = encoder.distinct_rows("frame", table)
+    distances, nearest = KDTree(items).query(rows)
+    if len(unknown := np.flatnonzero(distances[of_row] > _SAME_ITEM)):
+        raise ValueError(
+            f"frame: the item in data row {unknown[0] + 1} (the first of {len(unknown):,} such rows) is not "
+            f"in the catalogue, going by {', '.join(map(repr, encoder.categories))}; pass from_table a table "
+            "that holds every item"
+        )
+    return nearest[of_row]

@@ -20,7 +20,15 @@ from ..problem import Problem
 from .base import Block, Environment, Instance
 from .finite import FiniteInstance
 from .table_cells import label_text
-from .table_encoding import encode_features, encode_outcomes, into_unit_ball, other_columns
+from .table_encoding import (
+    check_size,
+    feature_matrix,
+    feature_names,
+    into_unit_ball,
+    other_columns,
+    outcomes_to_fit,
+    read_features,
+)
 from .table_reading import Table, file_table, frame_table
 from .true_model import known_model
 
@@ -112,22 +120,22 @@ class TableEnv(Environment):
             decimal=_checks.optional(_checks.one_of(".", ",")),
         )
         table = table if isinstance(table, Table) else frame_table(table)
-        outcomes = encode_outcomes(table, self.outcome, list(self.rewards))
+        outcomes = outcomes_to_fit(table, self.outcome, list(self.rewards))
         features = other_columns(table, self.outcome) if self.features is None else self.features
         refuse_repeats(table, self.outcome, features)
-        names, values = encode_features(
-            table, features, self.categorical, self.decimal, chosen=self.features is not None
-        )
+        columns = read_features(table, features, self.categorical, self.decimal, self.features is not None)
+        check_size(len(self.rewards) - 1, columns)
+        names, values = feature_names(columns), feature_matrix(columns)
         # Of the values as read: the scaled rows and the fit can differ between CPUs in the last bit.
         digest = hashlib.sha256(values.astype("<f8").tobytes() + outcomes.astype("<i4").tobytes())
         rows = into_unit_ball(values)
         first, *others = self.rewards.values()
-        fit = fit_quietly(rows, outcomes, len(others), self.regularization)
+        fit = fit_quietly(rows, outcomes, len(others), self.regularization, names=names)
         theta, problem = known_model(fit.theta, np.array(others) - first, None, 1.0)
         vars(self).update(
             features=features,
             rows=rows,
-            feature_names=(*names, "constant"),
+            feature_names=names,
             theta=theta,
             problem=problem,
             _outcomes=outcomes,

@@ -1,14 +1,19 @@
 """What the cells of one column mean: numbers, categories or outcome labels."""
 
+import logging
 import re
+import reprlib
 from collections.abc import Callable, Sequence
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inputs.warnings import warn
 from ..kernels.vector.layout import Floats, Integers
-from .table_reading import Cells, folded
+from .table_reading import EXACT_INTEGERS, Table, folded, tidy
+
+logger = logging.getLogger("fastmnl")
 
 _MISSING = {"", "na", "n/a", "n.a.", "<na>", "#n/a", "#na", "nan", "nat", "null", "\\n", "?", ".", "-", "--"}
 
@@ -30,28 +35,34 @@ _MONTH = (
 )
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.]) ?\d\d?\1 ?\d{{1,4}}\b.*|\d{{4}}-\d\d|\d\d?:\d\d.*|.*\b{_MONTH}\b.*\d\d.*"
+    r"|-?\d+ days?,? \+?\d\d?:\d\d.*"
 )
 _QUANTITY = re.compile(r"(\W*|(usd|eur|gbp|chf) ?)\d[\d., ']*\D*")
 # Not 1,000, whose comma may not be a decimal mark; nor more digits than Decimal keeps.
 _NUMERIC_LABEL = re.compile(r"(?!.*,\d{3}$|.{29})[-+]?\d+([.,]\d+)?(e[-+]?\d\d?)?", re.ASCII)
+# The 16th and 17th digits of a float64 are where sums such as 0.1 + 0.2 go wrong.
+_SURE_DIGITS = Context(prec=15)
+# Numbers that differ by less than this share of their size differ by rounding alone.
+_ROUNDING, _FLOAT32_ROUNDING = 1e-13, 5e-7
 
 
 class Column(NamedTuple):
-    """A column as its distinct values: sorted floats, or folded text in order of appearance."""
+    """A column as its distinct values: sorted floats, or text in lower case, in order of appearance."""
 
     name: str
     values: Any
     codes: Integers  # for each row, the position of its value
+    spellings: Sequence[str] = ()  # of text: each value with its own letter case
 
     @classmethod
-    def of(cls, name: str, cells: Cells) -> "Column":
+    def of(cls, table: Table, name: str) -> "Column":
+        cells = table.cells(table.position(name))
         if cells.dtype != object:
             return cls(name, *np.unique(cells, return_inverse=True))
         positions: dict[str, int] = {}
-        code = {
-            cell: positions.setdefault(folded(cell or ""), len(positions)) for cell in dict.fromkeys(cells)
-        }
-        return cls(name, list(positions), np.fromiter(map(code.get, cells), np.int64, len(cells)))
+        code = {cell: positions.setdefault(tidy(cell or ""), len(positions)) for cell in dict.fromkeys(cells)}
+        codes = np.fromiter(map(code.get, cells), np.int64, len(cells))
+        return cls(name, [text.casefold() for text in positions], codes, list(positions))
 
     @property
     def is_text(self) -> bool:
@@ -82,7 +93,7 @@ class Column(NamedTuple):
 
     def numbers(self, marks: str) -> Floats:
         """The number in each row. Where `marks` holds both decimal marks, they must agree."""
-        values = self.values
+        values = self.values if self.is_text else self.values.astype(np.float64)
         if self.is_text:
             values = np.array([float(value.translate(_RESPELL[marks[0]])) for value in values])
             if len(marks) > 1 and (unclear := self.matches(re.compile("[.,]").search)).any():
@@ -93,6 +104,14 @@ class Column(NamedTuple):
         if not (usable := np.abs(values) < 1e150).all():
             raise ValueError(f"{self.where(~usable)}, which is infinite or too large")
         return values[self.codes] + 0.0  # -0 becomes 0
+
+    def is_constant(self, numbers: Floats) -> bool:
+        """Whether the column's `numbers` differ by no more than rounding, as 0.3 and 0.1 + 0.2 do."""
+        size, spread = np.abs(numbers).max(), np.ptp(numbers)
+        if size < EXACT_INTEGERS and not (numbers % 1).any():
+            return bool(spread == 0)
+        single = not self.is_text and self.values.dtype == np.float32
+        return bool(spread <= size * (_FLOAT32_ROUNDING if single else _ROUNDING))
 
     def is_mostly_figures(self) -> bool:
         patterns = (*_NUMBER.values(), _DATE, _QUANTITY)
@@ -115,7 +134,62 @@ class Column(NamedTuple):
             )
 
     def labels(self) -> list[str]:
+        """The label of each value, for a column of categories or outcomes."""
+        if not self.is_text and (inexact := np.spacing(np.abs(self.values)) > 1).any():
+            warn(
+                f"{self.where(inexact)}, a float too large to tell codes apart that differ in their last "
+                "digits; hold such codes as integers or text"
+            )
         return [label_text(value) for value in self.values]
+
+
+class Categories(NamedTuple):
+    """The categories of a column."""
+
+    labels: list[str]  # sorted, so that the order of the rows does not decide which is the reference
+    spellings: dict[str, int]  # each text that the column holds, with the position of its label
+
+    @classmethod
+    def of(cls, column: Column, codes: bool) -> "Categories":
+        """Texts with one label, such as 007 and 7, are one category, unless the column holds `codes`."""
+        labels, groups = column.labels(), dict[str, set[str]]()
+        for label, spelling in zip(labels, column.spellings or labels, strict=True):
+            groups.setdefault(label, set()).add(spelling)
+        found = cls([], {})
+        for label, group in sorted(groups.items()):
+            parts = {label: group}
+            if codes and len(group) > 1:  # Their quotes keep these labels from matching any other spelling.
+                parts = {repr(text): {text} for text in sorted(group)}
+            for title, texts in parts.items():
+                found.spellings.update(dict.fromkeys(texts, len(found.labels)))
+                found.labels.append(title)
+        if alike := [sorted(group) for group in groups.values() if len(group) > 1]:
+            more = f" (the first of {len(alike):,} such pairs)" if len(alike) > 1 else ""
+            fate = "kept apart" if codes else "taken as one; to keep them apart, list it in categorical"
+            logger.warning(
+                "column %r holds %r and %r%s, which are %s", column.name, *alike[0][:2], more, fate
+            )
+        return found
+
+    def positions(self, column: Column) -> Integers:
+        """For each row, the position of its category."""
+        found = [self.spellings.get(text, -1) for text in column.spellings] or [-1] * len(column.values)
+        if -1 in found:
+            known = {label: at for at, label in enumerate(self.labels)}
+            for at, label in enumerate(column.labels()):
+                if found[at] < 0 and label in known:
+                    found[at] = known[label]
+                    self._warn_of_spelling(column, at, known[label])
+        if -1 in found:
+            unknown = column.where(np.less(found, 0))
+            raise ValueError(f"{unknown}, but the log's categories are {reprlib.repr(self.labels)}")
+        return np.array(found, np.int64)[column.codes]
+
+    def _warn_of_spelling(self, column: Column, value: int, position: int) -> None:
+        theirs = [text for text, at in self.spellings.items() if at == position] if column.is_text else []
+        # Each library has its own spelling of true and false.
+        if theirs and self.labels[position] not in ("true", "false"):
+            warn(f"{column.spellings[value]!r} in column {column.name!r} is taken as the log's {theirs[0]!r}")
 
 
 def label_text(label: Any) -> str:
@@ -123,5 +197,7 @@ def label_text(label: Any) -> str:
     text = folded(str(label))
     if _NUMERIC_LABEL.fullmatch(text):
         # Decimal, not float: long codes that differ in their last digit stay apart.
-        return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
+        number = Decimal(text.replace(",", "."))
+        is_fraction = number != number.to_integral_value() and abs(number) < 10**14
+        return format(number.normalize(_SURE_DIGITS if is_fraction else None) + 0, "f")
     return text

@@ -3,13 +3,15 @@
 import csv
 import glob
 import gzip
+import json
 import os
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,8 +22,11 @@ from ..inputs import _frames
 from ..inputs.settings import refuse_unknown
 from ..support.extras import needs_extra
 
-# float64 with NaN where a value is missing, or objects: text, and None where a value is missing.
+# Floats with NaN where a value is missing, or objects: text, and None where a value is missing.
 Cells: TypeAlias = NDArray[Any]
+
+# From here on, float64 cannot tell neighbouring whole numbers apart. Columns that reach it are read as text.
+EXACT_INTEGERS = 2**53
 
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 _FEATHER_SUFFIXES = {".feather", ".arrow", ".ipc"}
@@ -29,9 +34,10 @@ _OTHER_FORMATS = {
     ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".dta", ".sav", ".rds", ".orc", ".h5", ".pkl", ".npy", ".npz",
     ".zip", ".tar", ".bz2", ".xz", ".zst",
 }  # fmt: skip
-_NUMBER_TYPES = {"float", "double", "decimal"} | {
+_EXACT_TYPES = {"decimal"} | {
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
 }
+_PARQUET_CASTS = {"float": "float", "double": "double"} | dict.fromkeys(_EXACT_TYPES, "double")
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 100
 _INVISIBLE = str.maketrans("", "", "\ufeff\u200b\u200e\u200f\u00ad")
@@ -39,9 +45,10 @@ _INVISIBLE = str.maketrans("", "", "\ufeff\u200b\u200e\u200f\u00ad")
 
 class Table(NamedTuple):
     names: list[str]
-    columns: Sequence[Cells]
+    cells: Callable[[int], Cells]  # of the column at a position; a frame's are converted only if asked for
     # Semicolons part the cells where a comma is the decimal mark, so that 1.234 may be over a thousand.
     semicolons: bool = False
+    categorical: Collection[str] = ()  # the columns whose type says that they hold categories
 
     def position(self, name: str) -> int:
         """Find a column by its exact name, or else in any letter case and spacing."""
@@ -55,30 +62,88 @@ class Table(NamedTuple):
         return found[0]
 
 
-def folded(text: str) -> str:
-    """Text without what people do not mean as a difference: case, extra spaces, how accents are stored."""
+def tidy(text: str) -> str:
+    """Text without differences that cannot be seen: extra spaces, and how accents are stored."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return " ".join(text.split()).casefold()
+    return " ".join(text.split())
 
 
-def frame_table(frame: Any) -> Table:
+def folded(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def frame_table(frame: Any, name: str = "table") -> Table:
+    """From a frame, or from a dict of columns or of one row's values. A pandas row counts as a dict."""
+    if _frames.is_row(frame):
+        frame = frame.to_dict()
+    if isinstance(frame, Mapping):
+        return _dict_table(frame, name)
     columns = _frames.named_columns(frame)
     if columns is None:
+        advice = "; TableEnv.from_file reads a file" * (name == "table")
         raise TypeError(
-            f"table must be a pandas DataFrame or a polars one, not {type(frame).__name__}; "
-            "TableEnv.from_file reads a file"
+            f"{name} must be a pandas DataFrame, a polars one or a dict, not {type(frame).__name__}{advice}"
         )
-    return Table([name.strip() for name, _ in columns], [_cells(column) for _, column in columns])
+    return Table(
+        [title.strip() for title, _ in columns],
+        lambda at: _series_cells(columns[at][1]),
+        categorical=[title.strip() for title, column in columns if _frames.is_categorical(column)],
+    )
 
 
-def _cells(column: Any) -> Cells:
-    if column.dtype.is_numeric():
-        return _frames.column_floats(column)
+def _series_cells(column: Any) -> Cells:
+    import narwhals as nw
+
+    kind = column.dtype
+    if kind.is_numeric():
+        numbers = _frames.column_floats(column)
+        if kind.is_float() or not _too_large(numbers):
+            return numbers.astype(np.float32) if kind == nw.Float32 else numbers
     texts = list(map(str, column.to_list()))
-    if column.dtype.is_temporal():  # A day is one category, whether it is held as a date or as midnight.
-        texts = [text.removesuffix(" 00:00:00") for text in texts]
+    if kind.is_temporal():  # A day is one category, whether it is held as a date or as midnight.
+        texts = list(map(_without_midnight, texts))
     return np.where(column.is_null().to_numpy(), np.array(None), np.array(texts, object))
+
+
+def _without_midnight(text: str) -> str:
+    return text.removesuffix(" 00:00:00")
+
+
+def _too_large(numbers: Cells) -> bool:
+    return bool((np.abs(numbers) >= EXACT_INTEGERS).any())
+
+
+def _dict_table(columns: Mapping[Any, Any], name: str) -> Table:
+    names, parts = [str(key).strip() for key in columns], list(columns.values())
+    if any(isinstance(part, Mapping | set | frozenset) for part in parts):
+        raise TypeError(f"{name} must map each column's name to a list of values, or to one value")
+    lists = [part if _is_list(part) else [part] for part in parts]
+    for title, part in zip(names, lists, strict=True):
+        if len(part) != len(lists[0]):
+            raise ValueError(
+                f"{name} has {len(part):,} value(s) of {title!r}, but {len(lists[0]):,} of {names[0]!r}"
+            )
+    series = {at: found for at, part in enumerate(lists) if (found := _frames.as_series(part)) is not None}
+    return Table(
+        names,
+        lambda at: _series_cells(series[at]) if at in series else _list_cells(lists[at]),
+        categorical=[names[at] for at, column in series.items() if _frames.is_categorical(column)],
+    )
+
+
+def _is_list(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
+
+
+def _list_cells(values: Iterable[Any]) -> Cells:
+    cells = list(values)
+    kinds = {*map(type, cells)}
+    if all(issubclass(kind, Real) and kind not in (bool, np.timedelta64) for kind in kinds):
+        numbers = np.array(cells, np.float32 if kinds == {np.float32} else np.float64)
+        if not (any(issubclass(kind, Integral) for kind in kinds) and _too_large(numbers)):
+            return numbers
+    return np.array([None if cell is None else _without_midnight(str(cell)) for cell in cells], object)
 
 
 def file_table(path: str | os.PathLike[str], outcome: str, encoding: str) -> Table:
@@ -118,6 +183,12 @@ def file_table(path: str | os.PathLike[str], outcome: str, encoding: str) -> Tab
         raise
 
 
+def any_table(name: str, source: Any, outcome: str, encoding: str) -> Table:
+    """From a file's path, a frame or a dict."""
+    is_path = isinstance(source, str | os.PathLike)
+    return file_table(source, outcome, str(encoding)) if is_path else frame_table(source, name)
+
+
 def _literal(file: Path) -> str:
     """SQL for exactly this file. Given as a parameter, it would make DuckDB 1 import pandas."""
     return "'" + glob.escape(str(file.resolve())).replace("'", "''") + "'"
@@ -125,14 +196,24 @@ def _literal(file: Path) -> str:
 
 def _parquet_table(database: Any, file: Path) -> Table:
     relation = database.sql(f"from read_parquet({_literal(file)}, hive_partitioning = false)")
-    casts = (
-        f"#{at}::{'double' if kind.id in _NUMBER_TYPES else 'varchar'} as c{at}"
-        for at, kind in enumerate(relation.types, 1)
-    )
+    kinds = [kind.id for kind in relation.types]
+    casts = (f"#{at}::{_PARQUET_CASTS.get(kind, 'varchar')} as c{at}" for at, kind in enumerate(kinds, 1))
+    columns = _fetch(relation.project(", ".join(casts)))
+    for at, kind in enumerate(kinds):
+        if kind in _EXACT_TYPES and _too_large(columns[at]):
+            (columns[at],) = _fetch(relation.project(f"#{at + 1}::varchar"))
     # The relation's own names will not do: to DuckDB, T is t, so it renames the later one.
     schema = iter(database.sql(f"select name, num_children from parquet_schema({_literal(file)})").fetchall())
     _, n_columns = next(schema)
-    return Table(_field_names(schema, n_columns), _fetch(relation.project(", ".join(casts))))
+    names = _field_names(schema, n_columns)
+    return Table(names, columns.__getitem__, categorical=_pandas_categories(database, file))
+
+
+def _pandas_categories(database: Any, file: Path) -> list[str]:
+    """Parquet has no type for categories, so pandas names such columns in a note in the file."""
+    notes = dict(database.sql(f"select key, value from parquet_kv_metadata({_literal(file)})").fetchall())
+    columns = json.loads(notes.get(b"pandas", "{}")).get("columns", [])
+    return [str(column["name"]).strip() for column in columns if column["pandas_type"] == "categorical"]
 
 
 def _field_names(schema: Iterator[tuple[str, int | None]], count: int) -> list[str]:
@@ -209,7 +290,7 @@ def _text_table(database: Any, text: str, outcome: str) -> Table:
             )
     rows = np.flatnonzero([any(map(_is_filled, row)) for row in zip(*columns, strict=True)])
     names = [(column[0] or "").strip() for column in columns]
-    return Table(names, [column[rows[1:]] for column in columns], delimiter == ";")
+    return Table(names, lambda at: columns[at][rows[1:]], delimiter == ";")
 
 
 def _is_filled(cell: str | None) -> bool:

@@ -122,7 +122,7 @@ def fit_mnl(
         kept = counts > 0
         rows, outcomes, counts = _checks.finite_floats("X", rows, 2)[kept], outcomes[kept], counts[kept]
     _frames.warn_if_misaligned(X=X, y=y, weights=weights)
-    fit = fit_quietly(rows, outcomes, n_outcomes, regularization, start, counts)
+    fit = fit_quietly(rows, outcomes, n_outcomes, regularization, start, counts, names)
     if doubt := _doubt(rows, outcomes, n_outcomes, names):
         warn(f"{doubt}, so the data cannot support all of theta and its standard errors")
     return replace(fit, feature_names=names)
@@ -156,6 +156,7 @@ def fit_quietly(
     regularization: float,
     start: Floats | None = None,
     weights: NDArray[Any] | None = None,
+    names: _frames.Names | None = None,
 ) -> Fit:
     """`fit_mnl` on checked data, with no warning of what they cannot support. Weights are above 0."""
     rows, (count, dim) = _checks.floats("X", rows, fresh=False), rows.shape
@@ -166,7 +167,7 @@ def fit_quietly(
         unit = float(weights.mean())
         samples[dim + 1, :count] = weights / unit
         spread = rows * np.sqrt(samples[dim + 1, :count, None])
-    basis = whitening(spread, regularization / unit)
+    basis = whitening(spread, regularization / unit, names)
     whiten_rows(rows, basis, samples, pack_rows(dim))
     samples[dim, :count] = outcomes
     prior = Prior(np.zeros((n_outcomes, dim)), square_matrix(n_outcomes * dim))

@@ -1,6 +1,7 @@
 """The change of basis under which a fit's tolerances mean the same on any scale."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _COLLINEAR = 1e-10
 _ILL_CONDITIONED = 1e-4
 
 
-def whitening(rows: Floats, regularization: float) -> Floats:
+def whitening(rows: Floats, regularization: float, names: Sequence[str] | None = None) -> Floats:
     """An upper triangular B such that the features Bx, with the ridge, are uncorrelated, of norm about 1."""
     count, dim = rows.shape
     with np.errstate(over="ignore", invalid="ignore"):
@@ -22,8 +23,10 @@ def whitening(rows: Floats, regularization: float) -> Floats:
         _checks.finite_floats("X", rows, 2)  # Finite moments spare this pass over the data.
         raise ValueError("X holds values too large to square; rescale its columns")
     scales = np.sqrt(np.diag(moments))
-    if rows[:, scales < 1e-100].any():
-        raise ValueError("X holds a column whose values are too small to square; rescale it")
+    titles: Sequence[str | int] = names or range(dim)
+    for at in np.flatnonzero(scales < 1e-100).tolist():
+        if rows[:, at].any():
+            raise ValueError(f"column {titles[at]!r} of X holds values too small to square; rescale it")
     scales[scales == 0] = 1.0
     squares, directions = np.linalg.svd(moments / scales / scales[:, None], hermitian=True)[1:]
     values = np.sqrt(squares)
@@ -31,7 +34,7 @@ def whitening(rows: Floats, regularization: float) -> Floats:
         with_ridge = np.vstack([rows, math.sqrt(regularization) * np.eye(dim)]) / scales
         values, directions = np.linalg.svd(np.linalg.qr(with_ridge, mode="r"))[1:]
     if values[-1] <= _COLLINEAR * values[0]:
-        columns = np.flatnonzero(np.abs(directions[-1]) > 1e-4).tolist()
+        columns = [titles[at] for at in np.flatnonzero(np.abs(directions[-1]) > 1e-4).tolist()]
         advice = "raise `regularization`" if regularization else "pass regularization > 0 for a ridge"
         raise ValueError(
             f"collinearity: the columns {columns} of X are collinear or zero; drop one, or {advice}"

@@ -21,8 +21,9 @@ PROBABILITY_SLACK = 1e-4
 
 def _real(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.ndim == 0:  # How a number comes back from an .npz file.
-        value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real):
+        value = value.item() if value.dtype.kind in "fiuO" and not np.ma.is_masked(value) else value
+    # To NumPy, a duration is an integer.
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}")
     return value
 
@@ -112,8 +113,8 @@ def floats(name: str, value: Any, fresh: bool = True) -> NDArray[np.float64]:
         if type(value) is not np.ndarray:
             array = _frames.to_array(name, value)
             _refuse_non_array(value, array)
-        if array.dtype.kind not in "fiubO":
-            raise TypeError("found text" if array.dtype.kind in "SU" else f"found {array.dtype}")
+        if array.dtype.kind not in "fiub":
+            _refuse_non_numbers(array)
         if fresh:
             return np.array(array, dtype=np.float64, order="C")
         view = np.require(array, np.float64, ["C_CONTIGUOUS", "ALIGNED"]).view()
@@ -124,10 +125,14 @@ def floats(name: str, value: Any, fresh: bool = True) -> NDArray[np.float64]:
         raise TypeError(f"{name} must be real numbers, in rows of equal length ({cause})") from None
 
 
+def _refuse_non_numbers(array: NDArray[Any]) -> None:
+    _frames.refuse_times(array)
+    if array.dtype != object:
+        raise TypeError("found text" if array.dtype.kind in "SU" else f"found {array.dtype}")
+
+
 def _refuse_non_array(value: Any, array: NDArray[Any]) -> None:
-    """Refuse what `np.asarray` would strip of its mask, or wrap whole as one object."""
-    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
-        raise TypeError("found masked values")
+    """Refuse what `np.asarray` has wrapped whole as one object."""
     if array.dtype == object and array.ndim == 0 and not isinstance(value, Real):
         advice = "; call its .toarray()" if hasattr(value, "toarray") else ""
         raise TypeError(f"found {'None' if value is None else f'a {type(value).__name__}'}{advice}")

@@ -3,8 +3,10 @@
 Plain arrays and lists pass through without an import of any library for frames.
 """
 
+import re
 import reprlib
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -15,9 +17,21 @@ from .warnings import warn
 
 Names: TypeAlias = tuple[str, ...]
 
+_LISTS = (list, tuple, deque)
+_PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
+
 
 def _is_plain(value: Any) -> bool:
     return type(value).__module__ in ("numpy", "builtins") or isinstance(value, np.ndarray)
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """What lists hold at any depth, such as arrays and frames. Lists of plain numbers are skipped."""
+    if not isinstance(value, _LISTS):
+        yield value
+    elif not _PLAIN_NUMBERS.issuperset(map(type, value)):
+        for part in value:
+            yield from _parts(part)
 
 
 def _is_pandas(value: Any) -> bool:
@@ -26,6 +40,11 @@ def _is_pandas(value: Any) -> bool:
     from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
     return is_pandas_like_dataframe(value) or is_pandas_like_series(value)
+
+
+def is_row(value: Any) -> bool:
+    """Whether this is one row of a pandas frame: a Series whose index holds names."""
+    return _is_pandas(value) and value.ndim == 1 and value.index.inferred_type == "string"
 
 
 def as_frame(value: Any) -> Any:
@@ -40,6 +59,16 @@ def as_frame(value: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
+def as_series(value: Any) -> Any:
+    """A narwhals Series, or None for what is no series."""
+    if _is_plain(value):
+        return None
+    import narwhals as nw
+
+    series = nw.from_native(value, pass_through=True, series_only=True)
+    return series if isinstance(series, nw.Series) else None
+
+
 def named_columns(value: Any) -> list[tuple[str, Any]] | None:
     """Each column of a frame as a narwhals Series, with its name; None for what is no frame."""
     if _is_pandas(value) and value.ndim == 2:  # Narwhals refuses the repeated names that pandas allows.
@@ -49,11 +78,40 @@ def named_columns(value: Any) -> list[tuple[str, Any]] | None:
     return None if frame is None else [(column.name, column) for column in frame.iter_columns()]
 
 
+def is_categorical(column: Any) -> bool:
+    """Whether the type of a narwhals Series says that it holds categories."""
+    import narwhals as nw
+
+    return isinstance(column.dtype, nw.Categorical | nw.Enum)
+
+
 def column_floats(column: Any) -> NDArray[np.float64]:
     """The numbers of a narwhals Series, with NaN where one is missing."""
+    if column.dtype.is_temporal():
+        raise TypeError(f"found {column.dtype}")
     present, numbers = ~column.is_null().to_numpy(), np.full(len(column), np.nan)
-    numbers[present] = (column if present.all() else column.drop_nulls()).to_numpy()
+    cells = (column if present.all() else column.drop_nulls()).to_numpy()
+    refuse_times(cells)
+    numbers[present] = cells
     return numbers
+
+
+def refuse_times(array: NDArray[Any]) -> None:
+    """NumPy would cast its dates and durations to numbers, even where they lie among other objects."""
+    for kind in {*map(type, array.flat)} if array.dtype == object else [array.dtype.type]:
+        if issubclass(kind, np.datetime64 | np.timedelta64):
+            raise TypeError(f"found {kind.__name__}, a date or duration")
+
+
+def refuse_false_numbers(name: str, column: Any) -> None:
+    """Refuse a column of features whose type says that it holds no quantities."""
+    if column.dtype.is_temporal():
+        raise TypeError(f"found {column.dtype} in column {name!r}")
+    if is_categorical(column):
+        raise TypeError(
+            f"found categories in column {name!r}; make 0/1 columns of them, as pandas.get_dummies does, "
+            "or cast them to numbers"
+        )
 
 
 def column_names(value: Any) -> Names | None:
@@ -61,13 +119,41 @@ def column_names(value: Any) -> Names | None:
     if not _is_pandas(value):
         frame = as_frame(value)
         return None if frame is None else tuple(frame.columns)
-    labels = value.axes[-1]
-    return tuple(map(str, labels)) if value.ndim == 2 or labels.inferred_type == "string" else None
+    return tuple(map(str, value.axes[-1])) if value.ndim == 2 or is_row(value) else None
 
 
 def _are_numbered(names: Names) -> bool:
     """Whether these are what pandas or polars calls columns that were given no names."""
     return all(name in (str(at), f"column_{at}") for at, name in enumerate(names))
+
+
+def _take_columns(value: Any, order: list[int]) -> Any:
+    if _is_pandas(value):
+        return value.take(order, axis=value.ndim - 1)
+    return as_frame(value)[:, order].to_native()
+
+
+def in_numbered_order(value: Any, prefix: str) -> Any:
+    """A frame or row, or a list of them, with columns such as `p2`, `p0` and `p1` sorted by their numbers.
+
+    Where some names are `prefix` and a number, other columns are left out. Other names go by position.
+    """
+    if isinstance(value, _LISTS):
+        return [in_numbered_order(part, prefix) for part in value]
+    names = tuple(map(str, value.axes[-1])) if _is_pandas(value) else column_names(value) or ()
+    found = {at: match for at, name in enumerate(names) if (match := re.fullmatch(r"(.*?)(\d+)", name))}
+    wanted = {at: match for at, match in found.items() if match[1] == prefix}
+    if wanted:
+        found = wanted
+    elif len(found) < len(names) or len({match[1] for match in found.values()}) != 1:
+        return value
+    order = sorted(found, key=lambda at: int(found[at][2]))
+    numbers = [int(found[at][2]) for at in order]
+    if numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+        return _take_columns(value, order)
+    if wanted:
+        raise ValueError(f"the columns {prefix}0, {prefix}1, ... must not skip or repeat a number")
+    return value
 
 
 class Columns:
@@ -83,14 +169,10 @@ class Columns:
         """`value`, with any named columns in the known order. It may be a list of frames or of their rows."""
         if type(value) is np.ndarray:
             return value
-        if isinstance(value, list | tuple):
-            return value if all(map(_is_plain, value)) else [self.match(name, part) for part in value]
+        if isinstance(value, _LISTS):
+            return value if all(map(_is_plain, _parts(value))) else [self.match(name, part) for part in value]
         order = self.order(name, column_names(value))
-        if order is None:
-            return value
-        if _is_pandas(value):
-            return value.take(order, axis=value.ndim - 1)
-        return as_frame(value)[:, order].to_native()
+        return value if order is None else _take_columns(value, order)
 
     def order(self, name: str, given: Names | None) -> list[int] | None:
         """Where each known column lies among the given ones; None to take them as they come."""
@@ -147,15 +229,25 @@ def warn_if_outcomes_unordered(name: str, value: Any) -> None:
 
 
 def to_array(name: str, value: Any) -> Any:
-    """What `np.asarray` gives, but with a list of frames in one order of columns, and no time as a number."""
-    if isinstance(value, list | tuple):
-        if value and not _is_plain(value[0]):
-            value = [to_array(name, part) for part in Columns().match(name, value)]
-    elif not _is_pandas(value) and (frame := as_frame(value)) is not None:
-        for column, kind in frame.schema.items():
-            if kind.is_temporal():  # Beside numbers, polars would make it one.
-                raise TypeError(f"found {kind} in column {column!r}")
-        value = frame
+    """What `np.asarray` gives, with a list of frames in one order of columns.
+
+    What that would turn into false numbers raises a TypeError: masked values, times and categories.
+    """
+    parts = list(_parts(value))
+    if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in parts):
+        raise TypeError("found masked values")
+    if all(map(_is_plain, parts)):
+        return np.asarray(value)
+    if isinstance(value, _LISTS):
+        return np.asarray([to_array(name, part) for part in Columns().match(name, value)])
+    columns: Iterable[tuple[str, Any]] = ()
+    if _is_pandas(value):
+        if value.ndim == 2 and any(kind.kind not in "fiub" for kind in value.dtypes):
+            columns = named_columns(value) or ()
+    elif (frame := as_frame(value)) is not None:
+        value, columns = frame, zip(frame.columns, frame.iter_columns(), strict=True)
+    for title, column in columns:
+        refuse_false_numbers(title, column)
     return np.asarray(value)
 
 
@@ -163,5 +255,8 @@ def as_list(name: str, value: Any) -> Any:
     """The entries of an array, a series or a frame's one column, with their types. Anything else stays."""
     if not hasattr(value, "__array__") and as_frame(value) is None:
         return value
-    array = to_array(name, value)
+    try:
+        refuse_times(array := to_array(name, value))
+    except TypeError as error:
+        raise TypeError(f"{name} must be numbers ({error})") from None
     return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()

@@ -1,0 +1,267 @@
+"""What a column holds survives on its way to numbers: codes stay apart, and times and masks are refused."""
+
+import tracemalloc
+from collections import deque
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastmnl as fm
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+OUTCOME = {"outcome": "y", "rewards": {0: 0, 1: 1}}
+FRAMES = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "arrow": pa.Table.from_pandas}
+
+
+def table_with(cells, dtype=None):
+    """24 rows, whose column `item` repeats these cells."""
+    items = pd.Series(list(cells) * (24 // len(cells)), dtype=dtype)
+    return pd.DataFrame({"age": np.arange(24) % 5, "item": items, "y": np.arange(24) // 7 % 2})
+
+
+@pytest.fixture(params=[*FRAMES, "dict", "csv", "parquet", "feather"])
+def source(request, tmp_path):
+    """Turns a pandas frame into each kind of table that is read."""
+
+    def as_file(frame):
+        path = tmp_path / f"table.{request.param}"
+        getattr(frame, f"to_{request.param}")(path, **({"index": False} if request.param == "csv" else {}))
+        return path
+
+    convert = partial({**FRAMES, "dict": lambda frame: dict(frame.items())}.get(request.param, as_file))
+    convert.kind = request.param
+    return convert
+
+
+def catalog(table, **settings):
+    return fm.CatalogEnv.from_table(table, ["age"], ["item"], **OUTCOME, **settings)
+
+
+def table_env(table, **settings):
+    make = fm.TableEnv.from_file if hasattr(table, "suffix") else fm.TableEnv
+    return make(table, **OUTCOME, **settings)
+
+
+@pytest.mark.parametrize(
+    ("codes", "dtype"),
+    [
+        ([15 * 10**17 + 1, 15 * 10**17 + 2], "int64"),
+        ([2**64 - 1, 2**64 - 2], "uint64"),
+        ([-(2**53), -(2**53) - 1], "Int64"),
+        (["007", "7"], None),
+        (["1.1", "1.10"], None),
+        (["aB3x", "Ab3X"], None),
+        (["1e3", "1000"], None),
+    ],
+)
+def test_codes_that_look_alike_stay_apart(codes, dtype, source):
+    frame = table_with(codes, dtype)
+    env = catalog(source(frame), categorical=["item"])
+    assert len(env.items) == 2 and len(table_env(source(frame), categorical=["item"]).feature_names) == 3
+    chosen = env.log(source(frame)).chosen
+    assert chosen.tolist() in ([0, 1] * 12, [1, 0] * 12)
+    arms = env.arm_sets({"age": 0}, {"item": codes})[0]
+    assert_array_equal(arms, [np.kron(env.users[0], env.items[at]) for at in chosen[:2]])
+
+
+def test_a_number_cannot_stand_for_one_of_two_codes():
+    with pytest.raises(ValueError, match=r"'item' has 7 in data row 1, but the log's categories are .*007"):
+        catalog(table_with(["007", "7"]), categorical=["item"]).arm_sets({"age": 0}, {"item": 7})
+
+
+def test_spellings_that_are_taken_as_one_are_both_named(caplog):
+    env = catalog(table_with(["aB3x", "Ab3X", "other"]))
+    assert len(env.items) == 2 and "'Ab3X' and 'aB3x', which are taken as one" in caplog.text
+    env = catalog(table_with(["007", "008"]), categorical=["item"])
+    with pytest.warns(UserWarning, match="'7' in column 'item' is taken as the log's '007'"):
+        env.arm_sets({"age": 0}, {"item": "7"})
+
+
+@pytest.mark.parametrize(("codes", "dtype"), [([1.5e18, 1.6e18], "float64"), ([2e7, 3e7], "float32")])
+def test_codes_that_a_float_may_have_merged_warn(codes, dtype):
+    with pytest.warns(UserWarning, match=r"'item' .* too large to tell codes apart"):
+        catalog(table_with(codes, dtype), categorical=["item"])
+
+
+@pytest.mark.parametrize("cells", [[10, 20, 30], ["10", "20", "30"]])
+def test_a_column_of_the_type_category_gives_indicators(cells, source):
+    if source.kind == "csv" or (source.kind == "polars" and cells[0] == 10):
+        pytest.skip("it has no such type")
+    table = source(table_with(cells, "category"))
+    assert catalog(table).item_feature_names == ("item=20", "item=30", "constant")
+    assert table_env(table).feature_names == ("age", "item=20", "item=30", "constant")
+
+
+def test_an_id_of_the_type_category_must_be_asked_for():
+    frame = table_with([f"u{at}" for at in range(24)], "category")
+    with pytest.raises(ValueError, match="'item' looks like an ID"):
+        table_env(frame)
+    assert len(table_env(frame, features=["item"]).feature_names) == 24
+
+
+@pytest.mark.parametrize(
+    "cells", [[0.3, 0.1 + 0.2], [-100.0, -sum([0.1] * 1000) - 1e-13], np.float32([0.3, 0.30000004])]
+)
+def test_a_column_that_varies_by_rounding_alone_is_constant(cells, source, caplog):
+    if source.kind == "csv" and isinstance(cells, np.ndarray):
+        pytest.skip("text does not tell that its numbers were float32")
+    table = source(table_with(cells))
+    assert table_env(table).feature_names == ("age", "constant") and "'item' is the same" in caplog.text
+    with pytest.raises(ValueError, match="item_features: the table needs a feature column"):
+        catalog(table)
+
+
+@pytest.mark.parametrize("cells", [[1.7e15, 1.7e15 + 1], [1e-20, 2e-20], [1e6, 1e6 + 1e-5]])
+def test_a_small_real_difference_is_a_feature(cells):
+    assert table_env(table_with(cells)).feature_names == ("age", "item", "constant")
+
+
+def test_rounding_makes_no_category():
+    env = catalog(table_with([0.3, 0.1 + 0.2, 0.8]), categorical=["item"])
+    assert env.item_feature_names == ("item=0.8", "constant")
+    assert env.log({"age": [0, 1], "item": [0.7 + 0.1, 0.3], "y": [0, 0]}).chosen.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("convert", FRAMES.values(), ids=FRAMES)
+def test_durations_in_a_table_are_refused(convert):
+    with pytest.raises(ValueError, match=r"'item' .* a date or time"):
+        table_env(convert(table_with([timedelta(1, 60), timedelta(2, 60)])))
+
+
+def test_arms_too_large_are_refused_before_any_is_made():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.integers(8, size=20_000), "item": np.arange(20_000) % 300})
+    frame["y"] = frame["age"] % 2
+    catalog(frame[:50])  # What a first call imports is not counted.
+    tracemalloc.start()
+    with pytest.raises(
+        ValueError, match=r"2,400 features \(8 of a user times 300 .*'item' has 300 categories"
+    ):
+        catalog(frame, categorical=["age", "item"])
+    with pytest.raises(ValueError, match=r"301 features; column 'item' has 300 .* for 21 outcomes is 200"):
+        fm.TableEnv(frame, outcome="y", rewards={k: k for k in range(21)}, categorical=["item"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000 * 300
+
+
+def test_collinear_columns_are_named():
+    frame = table_with([1, 2, 4]).assign(months=lambda frame: 12 * frame["age"])
+    for convert in FRAMES.values():
+        with pytest.raises(ValueError, match=r"columns \['age', 'months'\] of X are collinear"):
+            fm.fit_mnl(convert(frame.drop(columns="y")), frame["y"])
+    with pytest.raises(ValueError, match=r"columns \['age', 'months'\]"):
+        table_env(frame, regularization=0)
+    with pytest.raises(ValueError, match=r"columns \['age \* .*'months \* "):
+        fm.CatalogEnv.from_table(frame, ["age", "months"], ["item"], **OUTCOME, regularization=0)
+
+
+def learner():
+    return fm.Greedy().start(fm.Problem(2, [1], 1, arm_bound=1e6))
+
+
+TAKE_TWO_ARMS = {
+    "select": lambda arms: learner().select(arms),
+    "select_many": lambda arms: learner().select_many([arms]),
+    "update": lambda arms: learner().update(arms, [0, 1]),
+    "fit_mnl": lambda arms: fm.fit_mnl(arms, [0, 1], regularization=1),
+    "Log": lambda arms: fm.Log([arms], [0], [0], [0, 1]),
+    "ArrayEnv": lambda arms: fm.ArrayEnv([arms], [[0, 1]], [1], arm_bound=1e6),
+    "CatalogEnv": lambda arms: fm.CatalogEnv([[1]], arms, [[0, 1]], [1]),
+    "g_optimal_design": fm.g_optimal_design,
+}
+MASKED = np.ma.masked_array([[1.0, 0], [0, 1]], [[False, False], [True, True]])
+TIMES = {
+    "dates": pd.to_datetime(["2024-01-01", "2024-01-02"]),
+    "dates with a zone": pd.to_datetime(["2024-01-01", "2024-01-02"], utc=True),
+    "durations": pd.to_timedelta([1, 2], "ns"),
+}
+FALSE_NUMBERS = {
+    "masked rows": (list(MASKED), "masked"),
+    "a plain row, then a masked one": (deque([[1.0, 0], MASKED[1]]), "masked"),
+    "masked cells": ([list(row) for row in MASKED], "masked"),
+    "durations among numbers": ([[0.5, np.timedelta64(1, "ns")]] * 2, "timedelta64"),
+    "dates among objects": (np.array([[0.5, np.datetime64(1, "ns")]] * 2, object), "datetime64"),
+    **{
+        f"{kind} in {library}": (convert(pd.DataFrame({"a": [0.5, 1], "b": cells})), "in column 'b'")
+        for kind, cells in {**TIMES, "categories": pd.Categorical(["10", "20"])}.items()
+        for library, convert in FRAMES.items()
+    },
+    "numbered categories": (pd.DataFrame({"a": [0.5, 1], "b": pd.Categorical([10, 20])}), "get_dummies"),
+}
+
+
+@pytest.mark.parametrize("kind", FALSE_NUMBERS)
+def test_what_numpy_would_cast_to_false_numbers_is_refused(kind):
+    arms, message = FALSE_NUMBERS[kind]
+    for call in TAKE_TWO_ARMS.values():
+        with pytest.raises(TypeError, match=message):
+            call(arms)
+
+
+def test_rows_with_an_empty_mask_and_outcomes_of_the_type_category_are_taken():
+    rows = list(np.ma.masked_array([[1.0, 0], [0, 1]], False))
+    found = fm.fit_mnl(rows, pd.Series([0, 1], dtype="category"), regularization=1)
+    assert_array_equal(found.theta, fm.fit_mnl(np.eye(2), [0, 1], regularization=1).theta)
+
+
+@pytest.mark.parametrize(
+    "value", [np.timedelta64(5, "ns"), np.array(5, "M8[ns]"), np.ma.masked_array(5, True)]
+)
+def test_a_single_time_or_masked_value_is_no_number(value):
+    with pytest.raises(TypeError, match="dim must be a number"):
+        fm.Problem(value, [1], 1)
+    with pytest.raises(TypeError, match="batch_ends must be numbers"):
+        fm.BMNLCB(batch_ends=np.atleast_1d(value))
+
+
+@pytest.mark.parametrize("convert", FRAMES.values(), ids=FRAMES)
+@pytest.mark.parametrize("kind", TIMES)
+@pytest.mark.parametrize("name", ["x_0_0", "regret"])
+def test_times_in_a_logs_frame_are_refused_by_name(name, kind, convert):
+    frame = pd.DataFrame({"chosen": [0, 0], "outcome": [0, 1], "x_0_0": 1.0, name: TIMES[kind]})
+    with pytest.raises(TypeError, match=f"column '{name}' must hold numbers"):
+        fm.Log.from_frame(convert(frame), [0, 1])
+
+
+def log_of_twelve_arms(**chances):
+    rng = np.random.default_rng(0)
+    chosen = rng.integers(12, size=1200)
+    return fm.Log(np.ones((1200, 12, 1)), chosen, rng.random(1200) < 0.2 + chosen / 20, [0, 1], **chances)
+
+
+@pytest.mark.parametrize("title", ["probability_{}".format, lambda arm: f"arm {arm + 1}", int])
+def test_probabilities_go_by_the_numbers_in_their_names(title):
+    chances = np.tile(np.arange(1, 13) / 78, (1200, 1))
+    log = log_of_twelve_arms(propensities=np.full(1200, 1 / 12))
+    frame = pd.DataFrame(chances).rename(columns=title)
+    for shuffled in (frame.iloc[:, ::-1], frame[sorted(frame, key=str)]):
+        rows = [shuffled.iloc[0]] * 1200
+        for target in (shuffled, pl.from_pandas(shuffled), pa.Table.from_pandas(shuffled), rows):
+            assert fm.evaluate(target, log) == fm.evaluate(chances, log)
+            assert_array_equal(log_of_twelve_arms(probabilities=target).probabilities, chances)
+
+
+def test_a_logs_own_frame_is_a_target():
+    log = log_of_twelve_arms(probabilities=np.full((1200, 12), 1 / 12))
+    assert fm.evaluate(log.to_frame(), log).ips.value == pytest.approx(log.reward.mean())
+    with pytest.raises(ValueError, match="must not skip"):
+        fm.evaluate(log.to_frame().rename(columns={"probability_3": "probability_12"}), log)
+
+
+def test_names_survive_nested_lists_and_a_logs_frame():
+    arms = pd.DataFrame({"price": [1.0, 0], "size": [0, 1.0]})
+    backwards, expected = arms[["size", "price"]], learner()
+    expected.update(arms, [1, 0])
+    assert expected.select_many([[backwards.iloc[0], backwards.iloc[1]]]).tolist() == [0]
+    found, log = learner(), fm.Log([backwards] * 2, [0, 1], [1, 0], [0, 1])
+    found.select(arms)
+    fm.Log.from_frame(log.to_frame(), log.payouts).warm_start(found)
+    assert_allclose(found.theta, expected.theta)
