@@ -91,7 +91,7 @@ def read_features(
     positions, listed = list(map(table.position, names)), set(map(table.position, categorical))
     for at in listed.difference(positions):
         raise ValueError(f"categorical names {table.names[at]!r}, which is not among the features")
-    codes = listed | {at for at in positions if table.names[at] in table.categorical}
+    codes = listed | {*filter(table.is_categorical, positions)}
     columns = [Column.of(table, name) for name in names]
     readable = [
         "" if at in codes else column.decimal_marks() for at, column in zip(positions, columns, strict=True)

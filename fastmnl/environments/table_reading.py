@@ -4,14 +4,17 @@ import csv
 import glob
 import gzip
 import json
+import math
 import os
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
 from itertools import islice
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -48,7 +51,7 @@ class Table(NamedTuple):
     cells: Callable[[int], Cells]  # of the column at a position; a frame's are converted only if asked for
     # Semicolons part the cells where a comma is the decimal mark, so that 1.234 may be over a thousand.
     semicolons: bool = False
-    categorical: Collection[str] = ()  # the columns whose type says that they hold categories
+    is_categorical: Callable[[int], bool] = lambda _: False  # whether a column's type says so
 
     def position(self, name: str) -> int:
         """Find a column by its exact name, or else in any letter case and spacing."""
@@ -75,75 +78,64 @@ def folded(text: str) -> str:
 
 def frame_table(frame: Any, name: str = "table") -> Table:
     """From a frame, or from a dict of columns or of one row's values. A pandas row counts as a dict."""
-    if _frames.is_row(frame):
-        frame = frame.to_dict()
-    if isinstance(frame, Mapping):
-        return _dict_table(frame, name)
-    columns = _frames.named_columns(frame)
-    if columns is None:
+    if isinstance(frame, Mapping) or _frames.is_row(frame):
+        names, column = _dict_columns(dict(frame.items()), name)
+    elif (found := _frames.native_columns(frame)) is not None:
+        names, column = found
+    else:
         advice = "; TableEnv.from_file reads a file" * (name == "table")
         raise TypeError(
             f"{name} must be a pandas DataFrame, a polars one or a dict, not {type(frame).__name__}{advice}"
         )
     return Table(
-        [title.strip() for title, _ in columns],
-        lambda at: _series_cells(columns[at][1]),
-        categorical=[title.strip() for title, column in columns if _frames.is_categorical(column)],
+        [title.strip() for title in names],
+        lambda at: _cells(column(at)),
+        is_categorical=lambda at: _frames.is_categorical(_frames.as_series(column(at))),
     )
 
 
-def _series_cells(column: Any) -> Cells:
-    import narwhals as nw
-
-    kind = column.dtype
-    if kind.is_numeric():
-        numbers = _frames.column_floats(column)
-        if kind.is_float() or not _too_large(numbers):
-            return numbers.astype(np.float32) if kind == nw.Float32 else numbers
-    texts = list(map(str, column.to_list()))
-    if kind.is_temporal():  # A day is one category, whether it is held as a date or as midnight.
-        texts = list(map(_without_midnight, texts))
-    return np.where(column.is_null().to_numpy(), np.array(None), np.array(texts, object))
-
-
-def _without_midnight(text: str) -> str:
-    return text.removesuffix(" 00:00:00")
-
-
-def _too_large(numbers: Cells) -> bool:
-    return bool((np.abs(numbers) >= EXACT_INTEGERS).any())
-
-
-def _dict_table(columns: Mapping[Any, Any], name: str) -> Table:
-    names, parts = [str(key).strip() for key in columns], list(columns.values())
-    if any(isinstance(part, Mapping | set | frozenset) for part in parts):
+def _dict_columns(columns: dict[Any, Any], name: str) -> tuple[list[str], Callable[[int], Any]]:
+    if any(isinstance(part, Mapping | set | frozenset) for part in columns.values()):
         raise TypeError(f"{name} must map each column's name to a list of values, or to one value")
-    lists = [part if _is_list(part) else [part] for part in parts]
+    names, lists = list(map(str, columns)), [part if _is_list(part) else [part] for part in columns.values()]
     for title, part in zip(names, lists, strict=True):
         if len(part) != len(lists[0]):
             raise ValueError(
                 f"{name} has {len(part):,} value(s) of {title!r}, but {len(lists[0]):,} of {names[0]!r}"
             )
-    series = {at: found for at, part in enumerate(lists) if (found := _frames.as_series(part)) is not None}
-    return Table(
-        names,
-        lambda at: _series_cells(series[at]) if at in series else _list_cells(lists[at]),
-        categorical=[names[at] for at, column in series.items() if _frames.is_categorical(column)],
-    )
+    return names, lists.__getitem__
 
 
 def _is_list(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
 
 
-def _list_cells(values: Iterable[Any]) -> Cells:
-    cells = list(values)
-    kinds = {*map(type, cells)}
-    if all(issubclass(kind, Real) and kind not in (bool, np.timedelta64) for kind in kinds):
-        numbers = np.array(cells, np.float32 if kinds == {np.float32} else np.float64)
-        if not (any(issubclass(kind, Integral) for kind in kinds) and _too_large(numbers)):
+def _cells(column: Any) -> Cells:
+    """Of a series, an array or a list."""
+    if hasattr(column, "__array__"):
+        array = np.asanyarray(column)
+        if type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "fiu":
+            if array.dtype.kind == "f" or not _too_large(array.astype(np.float64)):
+                return array if array.dtype == np.float32 else array.astype(np.float64)
+        elif array.dtype.kind in "mM":  # In finer units, `tolist` would give integers.
+            array = array.astype(f"{array.dtype.kind}8[us]")
+        column = array.tolist()
+    kinds = {*map(type, column)}
+    if all(issubclass(kind, Real | Decimal) and kind not in (bool, np.timedelta64) for kind in kinds):
+        numbers = np.array(column, np.float32 if kinds == {np.float32} else np.float64)
+        if kinds <= {float, np.float64, np.float32} or not _too_large(numbers):
             return numbers
-    return np.array([None if cell is None else _without_midnight(str(cell)) for cell in cells], object)
+    return np.array(column if kinds == {str} else list(map(_cell_text, column)), object)
+
+
+def _too_large(numbers: Cells) -> bool:
+    return bool((np.abs(numbers) >= EXACT_INTEGERS).any())
+
+
+def _cell_text(cell: Any) -> str | None:
+    # A day is one category, whether it is held as a date or as midnight.
+    text = str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
+    return None if cell is None or (isinstance(cell, float) and math.isnan(cell)) else text
 
 
 def file_table(path: str | os.PathLike[str], outcome: str, encoding: str) -> Table:
@@ -206,7 +198,8 @@ def _parquet_table(database: Any, file: Path) -> Table:
     schema = iter(database.sql(f"select name, num_children from parquet_schema({_literal(file)})").fetchall())
     _, n_columns = next(schema)
     names = _field_names(schema, n_columns)
-    return Table(names, columns.__getitem__, categorical=_pandas_categories(database, file))
+    categorical = _pandas_categories(database, file)
+    return Table(names, columns.__getitem__, is_categorical=lambda at: names[at] in categorical)
 
 
 def _pandas_categories(database: Any, file: Path) -> list[str]:

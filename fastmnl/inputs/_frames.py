@@ -6,7 +6,7 @@ Plain arrays and lists pass through without an import of any library for frames.
 import re
 import reprlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -78,11 +78,25 @@ def named_columns(value: Any) -> list[tuple[str, Any]] | None:
     return None if frame is None else [(column.name, column) for column in frame.iter_columns()]
 
 
+def native_columns(value: Any) -> tuple[list[str], Callable[[int], Any]] | None:
+    """A frame's names, and a way to get the series at a position in its own library; None for no frame.
+
+    Where few of the columns or rows are read, this is several times as fast as `named_columns`.
+    """
+    if _is_pandas(value) and value.ndim == 2:
+        labels, distinct = value.columns.tolist(), value.columns.is_unique and value.columns.nlevels == 1
+        return list(map(str, labels)), lambda at: value[labels[at]] if distinct else value.iloc[:, at]
+    frame = as_frame(value)
+    return (
+        None if frame is None else (frame.columns, lambda at: frame.get_column(frame.columns[at]).to_native())
+    )
+
+
 def is_categorical(column: Any) -> bool:
     """Whether the type of a narwhals Series says that it holds categories."""
     import narwhals as nw
 
-    return isinstance(column.dtype, nw.Categorical | nw.Enum)
+    return column is not None and isinstance(column.dtype, nw.Categorical | nw.Enum)
 
 
 def column_floats(column: Any) -> NDArray[np.float64]:
