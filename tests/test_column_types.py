@@ -99,6 +99,19 @@ def test_a_column_of_the_type_category_gives_indicators(cells, source):
     assert table_env(table).feature_names == ("age", "item=20", "item=30", "constant")
 
 
+def test_a_gap_among_categories_is_not_filled(source):
+    frame = table_with([1, 0, None], "Int64").astype({"item": "category"})
+    with pytest.raises(ValueError, match=r"missing value: column 'item' .* row 3"):
+        table_env(source(frame))
+
+
+def test_a_gap_among_outcomes_of_arrow_categories_is_not_filled():
+    with pytest.raises(ValueError, match=r"y\[2\] is nan"):
+        fm.fit_mnl(
+            np.eye(3), pa.chunked_array([pa.array([0, 1, None]).dictionary_encode()]), regularization=1
+        )
+
+
 def test_an_id_of_the_type_category_must_be_asked_for():
     frame = table_with([f"u{at}" for at in range(24)], "category")
     with pytest.raises(ValueError, match="'item' looks like an ID"):

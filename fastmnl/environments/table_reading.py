@@ -90,7 +90,7 @@ def frame_table(frame: Any, name: str = "table") -> Table:
     return Table(
         [title.strip() for title in names],
         lambda at: _cells(column(at)),
-        is_categorical=lambda at: _frames.is_categorical(_frames.as_series(column(at))),
+        is_categorical=lambda at: _frames.is_categorical(column(at)),
     )
 
 
@@ -113,7 +113,7 @@ def _is_list(value: Any) -> bool:
 def _cells(column: Any) -> Cells:
     """Of a series, an array or a list."""
     if hasattr(column, "__array__"):
-        array = np.asanyarray(column)
+        array = _frames.series_array(column)
         if type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "fiu":
             if array.dtype.kind == "f" or not _too_large(array.astype(np.float64)):
                 return array if array.dtype == np.float32 else array.astype(np.float64)

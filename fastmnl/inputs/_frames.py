@@ -59,7 +59,7 @@ def as_frame(value: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def as_series(value: Any) -> Any:
+def _as_series(value: Any) -> Any:
     """A narwhals Series, or None for what is no series."""
     if _is_plain(value):
         return None
@@ -67,6 +67,14 @@ def as_series(value: Any) -> Any:
 
     series = nw.from_native(value, pass_through=True, series_only=True)
     return series if isinstance(series, nw.Series) else None
+
+
+def series_array(value: Any) -> NDArray[Any]:
+    """`np.asanyarray`, which alone would fill gaps in Arrow's categories and refuse 128-bit integers."""
+    series = None if _is_pandas(value) else _as_series(value)
+    if series is not None and (series.null_count() or str(series.dtype).endswith("Int128")):
+        return np.fromiter(series.to_list(), object, len(series))
+    return np.asanyarray(value)
 
 
 def named_columns(value: Any) -> list[tuple[str, Any]] | None:
@@ -93,10 +101,11 @@ def native_columns(value: Any) -> tuple[list[str], Callable[[int], Any]] | None:
 
 
 def is_categorical(column: Any) -> bool:
-    """Whether the type of a narwhals Series says that it holds categories."""
+    """Whether the type of a series, of any library, says that it holds categories."""
     import narwhals as nw
 
-    return column is not None and isinstance(column.dtype, nw.Categorical | nw.Enum)
+    kind = getattr(column if isinstance(column, nw.Series) else _as_series(column), "dtype", None)
+    return isinstance(kind, nw.Categorical | nw.Enum) or str(getattr(column, "dtype", "")) == "category"
 
 
 def column_floats(column: Any) -> NDArray[np.float64]:
@@ -260,6 +269,8 @@ def to_array(name: str, value: Any) -> Any:
             columns = named_columns(value) or ()
     elif (frame := as_frame(value)) is not None:
         value, columns = frame, zip(frame.columns, frame.iter_columns(), strict=True)
+    else:
+        value = series_array(value)
     for title, column in columns:
         refuse_false_numbers(title, column)
     return np.asarray(value)
