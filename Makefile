@@ -2,8 +2,9 @@
 #   make test PYTHON=python3.13 TEST_FLAGS="-k table"
 PYTHON ?= python3
 VENV ?= .venv
-# Workers start far apart in the suite, so they compile different kernels and then share them on disk.
+# Workers start far apart in the suite, so they seldom wait for each other to compile a kernel.
 TEST_FLAGS ?= -n auto --maxprocesses 4 --dist worksteal
+BOUNDS_FLAGS ?= tests/test_saved_learners.py -k "wrong_contents and (rs-mnl-auto or b-mnl-cb-auto)"
 BENCH_FLAGS ?=
 
 BIN := $(VENV)/bin
@@ -13,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Names the interpreter, so that another PYTHON gets a new environment.
 MADE_BY := $(VENV)/.made-by-$(shell $(PYTHON) -c "import platform as p; print(p.python_implementation() + p.python_version())")
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-bounds lint bench wheel test-wheel
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -25,6 +26,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest $(TEST_FLAGS)
 
+# Kernels compile anew for this, so it takes the few policies that have the most counts and indices to restore.
+test-bounds: $(VENV)/.installed-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest $(BOUNDS_FLAGS)
+
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -32,6 +37,19 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m bench $(BENCH_FLAGS)
+
+wheel: $(VENV)/.installed-wheel
+	rm -f dist/fastmnl-*.whl
+	NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES= $(BIN)/python -m scripts.build_wheel dist
+
+# From the wheel in a new environment, and then from a cache that `fastmnl compile` filled, nothing may compile.
+test-wheel: wheel $(VENV)/.installed-test
+	$(PYTHON) -m venv --clear build/installed
+	build/installed/bin/python -m pip install --quiet dist/fastmnl-*.whl pytest hypothesis
+	cp -R tests build/installed
+	cd build/installed && NUMBA_CACHE_DIR=empty bin/python -m pytest -c /dev/null --rootdir . tests/nothing_compiles.py
+	$(BIN)/fastmnl compile
+	$(BIN)/python -m pytest tests/nothing_compiles.py
 
 $(MADE_BY):
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11))" || \

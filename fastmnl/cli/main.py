@@ -23,6 +23,7 @@ COMMANDS = {
     "plot": "draw the results in a folder",
     "reproduce": "run the paper's three experiments",
     "paper-script": "take the flags of the authors' main.py, and write its files",
+    "compile": "compile every kernel now, so that no later run waits",
 }
 
 

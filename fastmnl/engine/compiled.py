@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from ..io.archive import Archive, State
@@ -47,7 +47,7 @@ class CompiledPolicy(Policy):
         if not callable(start):
             raise TypeError(f"start must be a function of (problem, horizon, seed), not {start!r}")
         for title, function in (("choose", choose), ("learn", learn)):
-            if not isinstance(function, Dispatcher):
+            if not is_jitted(function):
                 raise TypeError(f"{title} must be a function under @numba.njit, not {function!r}")
         if "name" in settings:
             raise TypeError("a setting cannot be called name; name the policy where you run it")

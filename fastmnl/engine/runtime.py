@@ -1,6 +1,5 @@
-"""What surrounds any long computation: a progress bar, a notice of compilation, and BLAS on one thread."""
+"""What surrounds any long computation: a progress bar, a clock of compilation, and BLAS on one thread."""
 
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -28,18 +27,6 @@ def progress_bar(total_rounds: int, progress: bool | None, initial: int = 0) -> 
         delay=0 if progress else 1,
         disable=None if progress is None else not progress,
     )
-
-
-class _CompilationNotice(event.Listener):
-    shown = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("fastmnl."):
-            self.shown = True
-            tqdm.write("fastmnl: compiling kernels; later runs load them from disk", file=sys.stderr)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
 
 
 class _CompilerClock(event.Listener, threading.local):
@@ -72,19 +59,17 @@ def _thread_pools() -> ThreadpoolController:
 
 
 class _Computations:
-    """Counts the computations under way, since both settings belong to the whole process."""
+    """Counts the computations under way, since BLAS's threads belong to the whole process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._count = 0
-        self._notice = _CompilationNotice()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if self._count == 0:
                 self._limits = _thread_pools().limit(limits=1, user_api="blas")
-                event.register("numba:compile", self._notice)
             self._count += 1
         try:
             with reliable_interrupts():
@@ -93,7 +78,6 @@ class _Computations:
             with self._lock:
                 self._count -= 1
                 if self._count == 0:
-                    event.unregister("numba:compile", self._notice)
                     self._limits.restore_original_limits()
 
 

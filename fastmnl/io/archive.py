@@ -57,18 +57,20 @@ def stamp(kind: str) -> dict[str, Any]:
 
 def versions() -> dict[str, str]:
     """What the last bits of a result depend on, besides its settings and its seed."""
-    return dict(_versions())
+    from ..kernels.compiler.store import origins
+
+    return {**_versions(), "kernels": origins()}
 
 
 @cache
 def _versions() -> dict[str, str]:
     import numba
     import scipy
-    from llvmlite.binding import get_host_cpu_name
+
+    from ..kernels.compiler.builds import native_build
 
     libraries = {library.__name__: library.__version__ for library in (numba, np, scipy)}
-    cpu = numba.config.CPU_NAME or get_host_cpu_name()
-    return {"fastmnl": VERSION, **libraries, "cpu": cpu}
+    return {"fastmnl": VERSION, **libraries, "cpu": native_build().cpu}
 
 
 def check_stamp(header: Any, source: str, kind: str) -> None:

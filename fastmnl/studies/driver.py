@@ -98,7 +98,7 @@ class Driver:
         self._versions.append(found)
         first = self._versions[0]
         if changes := [
-            f"{name} {first.get(name)} and {new}" for name, new in found.items() if new != first.get(name)
+            f"{name} {first[name]} and {new}" for name, new in found.items() if new != first.get(name, new)
         ]:
             logger.warning(
                 "this study mixes %s; results may differ in the last bits, and then in the arms played",

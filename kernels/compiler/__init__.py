@@ -1,1 +1,1 @@
-"""Compiling kernels and keeping them on disk. Only `dispatchers` and `linking` use Numba's private parts."""
+"""Compiling kernels and keeping them on disk. No other package imports the private parts of Numba."""

@@ -11,10 +11,10 @@ from llvmlite.binding import address_of_symbol
 from numba import types
 from numba.core import serialize, sigutils
 from numba.core.compiler import CompileResult
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_lock import global_compiler_lock as compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from . import store
+from . import notice, store
 from .naming import describe, digest
 
 Signature = tuple[Any, ...]  # the Numba types of a kernel's arguments
@@ -87,20 +87,27 @@ class StoredDispatcher(Dispatcher):
 
     def compile(self, signature: Any) -> Any:
         arguments = tuple(sigutils.normalize_signature(signature)[0])
+        self.provide(arguments, wait=True)
+        return self.overloads[arguments].entry_point
+
+    def provide(self, signature: Signature, wait: bool) -> None:
+        """Load the kernel or compile it. While another process compiles it, either wait or give up."""
         # Numba's lock always comes first, and a kernel's before its callees', so no two wait for each other.
-        with global_compiler_lock:
-            if not self.load(arguments):
-                with store.sole_compiler(name := self.stored_name(arguments)):
-                    if not self.load(arguments):
-                        # Code from many processes meets in one, where no two symbols may share a name.
-                        self.py_func.__qualname__ = name
-                        super().compile(arguments)
-                        _save(name, self.overloads[arguments])
-            return self.overloads[arguments].entry_point
+        with compiler_lock:
+            if self.load(signature):
+                return
+            if not store.filling:
+                notice.announce()
+            with store.lock(name := self.stored_name(signature), wait) as held:
+                if (wait or held is not False) and not self.load(signature):
+                    # Code from many processes meets in one, where no two symbols may share a name.
+                    self.py_func.__qualname__ = name
+                    super().compile(signature)
+                    _save(name, self.overloads[signature])
 
     def load(self, signature: Signature) -> bool:
         """Make the kernel ready for these types if that takes no compiling, and say whether it is."""
-        with global_compiler_lock:
+        with compiler_lock:
             if signature in self.overloads:
                 return True
             for path in store.paths(self.stored_name(signature)):
@@ -108,8 +115,9 @@ class StoredDispatcher(Dispatcher):
                     try:
                         self._install(payload, signature)
                     except Exception as error:  # Unpickling can raise anything.
-                        store.log.warning("fastmnl: cannot load the compiled kernel %s: %r", path, error)
+                        store.complain(f"cannot load the compiled kernel {path}: {error!r}")
                     else:
+                        store.note_use(path)
                         return True
             return False
 
@@ -148,6 +156,6 @@ def _save(name: str, compiled: Any) -> None:
         parts = compiled._replace(type_annotation="")._reduce()
         payload = serialize.dumps((symbols, tuple(compiled.signature.args), parts))
     except Exception as error:  # Pickling can raise anything.
-        store.log.warning("fastmnl: cannot keep the compiled kernel %s: %r", name, error)
+        store.log.warning("cannot keep the compiled kernel %s: %r", name, error)
     else:
         store.write(name, payload)

@@ -13,6 +13,7 @@ from pathlib import Path
 import numba
 from numba.misc.appdirs import user_cache_dir
 
+from . import carried
 from .builds import native_build
 
 log = logging.getLogger("fastmnl.kernels")
@@ -21,9 +22,19 @@ log = logging.getLogger("fastmnl.kernels")
 _PATIENCE_SECONDS = 180
 _CHECKSUM_BYTES = 32
 
+filling = False
+in_use: set[Path] = set()  # where each kernel of this process was read, or was to be written
+_origins: set[str] = set()
 
+
+@cache
+def chosen_root() -> Path:
+    return Path(numba.config.CACHE_DIR).absolute()
+
+
+@cache
 def _candidates() -> list[Path]:
-    chosen = [Path(numba.config.CACHE_DIR, "fastmnl").absolute()] if numba.config.CACHE_DIR else []
+    chosen = [chosen_root() / "fastmnl"] if numba.config.CACHE_DIR else []
     usual = [Path(__file__).parents[1] / "__pycache__", Path(user_cache_dir("numba", False), "fastmnl")]
     return [root / native_build().name for root in chosen + usual]
 
@@ -36,23 +47,31 @@ def writable_folder() -> Path | None:
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
-            log.info("fastmnl: cannot keep kernels in %s: %s", folder, error)
+            log.info("cannot keep kernels in %s: %s", folder, error)
         else:
             return folder
     return None
 
 
 def paths(name: str) -> Iterator[Path]:
-    """The files that may hold a kernel: in any read-only cache, and then in the writable one."""
+    """The files that may hold a kernel: in any read-only cache, in the writable one, and in the wheel."""
     for folder in _candidates():
         yield folder / name
         if folder == writable_folder():
             break
+    if not filling and (shipped := carried.folder()) is not None:
+        yield shipped / name
 
 
 def _checksum(path: Path, body: bytes) -> bytes:
     """It covers the names too, so that a sound file of another kernel or build fails it."""
     return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + body).digest()
+
+
+@cache
+def complain(message: str) -> None:
+    """Once, though a file is looked at again after each wait."""
+    log.warning(message)
 
 
 def read(path: Path) -> bytes | None:
@@ -61,26 +80,28 @@ def read(path: Path) -> bytes | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        log.warning("fastmnl: cannot read the compiled kernel %s: %s", path, error)
+        complain(f"cannot read the compiled kernel {path}: {error}")
         return None
     body = content[_CHECKSUM_BYTES:]
     if content[:_CHECKSUM_BYTES] != _checksum(path, body):
-        log.warning("fastmnl: the compiled kernel %s is damaged, and is not used", path)
+        complain(f"the compiled kernel {path} is damaged, and is not used")
         return None
     return zlib.decompress(body)
 
 
 def write(name: str, payload: bytes) -> None:
-    if (folder := writable_folder()) is None:
-        return
+    folder = writable_folder() or _candidates()[0]
     path, draft = folder / name, folder / f"{os.urandom(8).hex()}.tmp"
+    note_use(path)
+    if writable_folder() is None:
+        return
     body = zlib.compress(payload)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(_checksum(path, body) + body)
         draft.replace(path)
     except OSError as error:
-        log.warning("fastmnl: cannot write the compiled kernel %s: %s", path, error)
+        log.warning("cannot write the compiled kernel %s: %s", path, error)
         _remove(draft)
 
 
@@ -90,16 +111,42 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
-def sole_compiler(name: str) -> Iterator[None]:
-    """Wait while another process compiles this kernel. Without a lock, both compile it."""
-    from filelock import FileLock  # Slow to import, and a warm start needs no lock.
+def lock(name: str, wait: bool) -> Iterator[bool | None]:
+    """Hold a name against other processes. It gives False if another holds it, and None without locks."""
+    from filelock import FileLock, Timeout  # Slow to import, and a warm start needs no lock.
 
     with ExitStack() as stack:
+        held = None
         if (folder := writable_folder()) is not None:
             path = folder / f"{name}.lock"
-            stack.callback(_remove, path)  # Whoever still waits for it will find the kernel.
             try:
-                stack.enter_context(FileLock(path, timeout=_PATIENCE_SECONDS))
+                stack.enter_context(FileLock(path, timeout=_PATIENCE_SECONDS if wait else 0))
+                held = True
+            except Timeout:
+                held = False
             except (OSError, NotImplementedError) as error:
-                log.info("fastmnl: compiling without the lock %s: %s", path, error)
+                log.info("cannot lock %s: %s", path, error)
+        yield held
+    if held:
+        _remove(path)  # Whoever still waits for it will find the kernel.
+
+
+@contextmanager
+def fill() -> Iterator[None]:
+    """For a process whose job is to fill the cache: it is silent, works alone and uses no carried kernel."""
+    global filling
+    filling = True
+    try:
         yield
+    finally:
+        filling = False
+
+
+def note_use(path: Path) -> None:
+    in_use.add(path)
+    _origins.add("carried" if carried.ROOT in path.parents else "native")
+
+
+def origins() -> str:
+    """Whether the kernels in use were compiled for this machine, or carried by a wheel."""
+    return " and ".join(sorted(_origins)) or "native"

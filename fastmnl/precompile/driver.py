@@ -1,0 +1,41 @@
+"""Running the workload on several processes, which meet in the cache."""
+
+import logging
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from ..inputs import _checks
+from ..kernels.compiler import store
+from .workload import JOBS
+
+
+def compile_all(n_jobs: int = -1, jobs: Sequence[Callable[[], None]] = JOBS) -> set[Path]:
+    """Compile for this machine each kernel that the cache lacks, and return the files of all."""
+    processes = min(_checks.jobs("jobs", n_jobs), len(jobs))
+    if store.writable_folder() is None:
+        raise OSError("no folder can keep the compiled kernels; name a writable one in NUMBA_CACHE_DIR")
+    used = Parallel(processes, batch_size=1, return_as="generator_unordered")(map(delayed(_do), jobs))
+    bar = tqdm(used, "Compiling kernels", len(jobs), leave=False, unit=" parts", disable=None)
+    files = set().union(*bar)
+    if lost := [file for file in files if store.read(file) is None]:
+        raise OSError(f"{len(lost)} of {len(files)} kernels could not be written to {lost[0].parent}")
+    return files
+
+
+def _do(job: Callable[[], None]) -> set[Path]:
+    # Advice on the workload's odd settings concerns nobody, but the cache's troubles do.
+    logger = logging.getLogger("fastmnl")
+    levels = logger.level, store.log.level
+    store.log.setLevel(store.log.getEffectiveLevel())
+    logger.setLevel(logging.ERROR)
+    try:
+        with store.fill(), warnings.catch_warnings(action="ignore"):
+            job()
+    finally:
+        logger.setLevel(levels[0])
+        store.log.setLevel(levels[1])
+    return set(store.in_use)
