@@ -25,7 +25,7 @@ PUBLIC = """
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"studies", "adapters"},
+    {"studies", "adapters", "precompile"},
     {"experiments"},
     {"policies"},
     {"analysis"},

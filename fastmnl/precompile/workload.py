@@ -66,7 +66,7 @@ def _catalog(n_outcomes: int, item_dim: int = _SMALL, **options: Any) -> Any:
 
 
 def _environments(n_outcomes: int) -> Iterator[Any]:
-    synthetic = partial(fm.SyntheticEnv, dim=_SMALL, n_outcomes=n_outcomes)
+    synthetic: Any = partial(fm.SyntheticEnv, dim=_SMALL, n_outcomes=n_outcomes)
     truth = synthetic().instance()
     rounds, model = truth.rounds(_SHORT), (truth.theta, truth.problem.rewards)
     table = pd.DataFrame({"x": rounds.arms[:, 0, 0], "y": np.arange(_SHORT) % (n_outcomes + 1)})
@@ -160,7 +160,7 @@ def _use_environments() -> None:
     for n_outcomes in (2, 1):
         for plain in _environments(n_outcomes):
             for env in (plain, plain.with_changes({9: -1}), plain.with_outcomes(_even_chances)):
-                log = fm.simulate(fm.Uniform(), env, _SHORT, record="all", progress=False).log
+                log: Any = fm.simulate(fm.Uniform(), env, _SHORT, record="all", progress=False).log
                 fm.evaluate(fm.Uniform().start(env.instance().problem), log)
                 if not isinstance(plain, fm.CallableEnv):
                     env.instance().rounds(2)
