@@ -1,20 +1,22 @@
 """Comparisons on threads, processes and executors, and what becomes of a run that fails."""
 
 import os
+import subprocess
 import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import fastmnl as fm
-from fastmnl.execution import backends
+from fastmnl.execution import driver, processes
 
 from .studies.own_code import Explorer, FailsAt, Fixed, shop
-from .studies.support import assert_same_results
+from .studies.support import ENVIRON, Inline, assert_same_results
 
 ENV = fm.SyntheticEnv(dim=2, n_outcomes=1, n_arms=3)
 PROCESSES = {"backend": "processes", "n_jobs": 2}
@@ -24,7 +26,7 @@ ARM = 1
 @pytest.fixture(autouse=True)
 def one_pool(monkeypatch):
     """The processes start anew whenever a variable changes, and pytest sets one for each test."""
-    monkeypatch.setattr(backends, "os", SimpleNamespace(**{**vars(os), "environ": {}}))
+    monkeypatch.setattr(processes, "os", SimpleNamespace(**{**vars(os), "environ": {}}))
 
 
 @pytest.fixture(params=["threads", "processes", "executor"])
@@ -86,9 +88,68 @@ def test_a_failing_seed_is_named_or_skipped(options):
         assert ", in start" in "".join(traceback.format_exception(error))
 
 
-def test_a_dead_process_ends_the_comparison_with_one_message():
-    with pytest.raises(ConnectionError, match="the workers are gone"):
-        fm.compare({"it": FailsAt(0, "fatally")}, ENV, 5, 2, **PROCESSES)
+def test_a_run_that_kills_its_process_fails_alone(tmp_path):
+    study = {"policies": {"it": FailsAt(7, "fatally")}, "env": ENV, "horizon": 5, "seeds": 12}
+    for found in (
+        fm.compare(**study, on_error="skip", **PROCESSES),
+        fm.sweep(study, tmp_path, on_error="skip", **PROCESSES),
+    ):
+        assert [run.seed for run in found["it"]] == [seed for seed in range(12) if seed != 7]
+        assert list(found.failures) == [("it", 7)]
+        assert isinstance(error := found.failures["it", 7], ConnectionError) and "died" in str(error)
+        assert error.__notes__ == ["in the run of policy 'it' with seed 7"]
+
+
+def test_short_runs_go_in_groups_which_change_no_result_and_hide_no_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr(driver, "_GROUP_SECONDS", 1e3)
+    study = {"policies": {"rs": fm.RSMNL(), "shaky": FailsAt(5)}, "env": ENV, "horizon": 50, "seeds": 9}
+    expected = {
+        name: [fm.simulate(policy, ENV, 50, seed) for seed in range(9) if (name, seed) != ("shaky", 5)]
+        for name, policy in study["policies"].items()
+    }
+    for play in partial(fm.compare, **study), partial(fm.sweep, study, tmp_path, checkpoint_seconds=1e3):
+        found = play(executor=(executor := Inline()), on_error="skip")
+        assert [len(task.seeds) for task in executor.tasks] == [1, 8, 1, 8]
+        assert_same_results(found, expected)
+        assert list(found.failures) == [("shaky", 5)]
+    assert_same_results(fm.load_results(tmp_path), expected)
+
+
+def test_a_users_python_stays_on_the_calling_thread_where_others_would_not_help():
+    def arms(t, rng):
+        threads.add(threading.current_thread())
+        return [[1.0]]
+
+    threads, env = set(), fm.CallableEnv(arms, [[1.0]], [1.0])
+    fm.compare({"it": fm.Uniform()}, env, 5, 2, n_jobs=1)
+    fm.compare({"it": Fixed()}, env, 5, 2, n_jobs=2)
+    assert threads == {threading.current_thread()}
+
+
+LATE_SCIPY = """
+import fastmnl as fm
+from threadpoolctl import threadpool_info
+
+def blas_threads():
+    import scipy.linalg
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+class Spy:
+    def select(self, arms):
+        assert blas_threads() == {1}
+        return 0
+    def update(self, arm, outcome):
+        pass
+
+fm.simulate(Spy(), fm.SyntheticEnv(), 2)
+assert len(blas_threads()) == 1
+"""
+
+
+def test_a_blas_that_loads_during_a_run_is_held_to_one_thread_too():
+    subprocess.run(
+        [sys.executable, "-c", LATE_SCIPY], env=ENVIRON | {"OPENBLAS_NUM_THREADS": "2"}, check=True
+    )
 
 
 def test_what_cannot_travel_is_refused_by_name():

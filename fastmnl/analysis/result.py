@@ -44,6 +44,7 @@ class Result:
     update_rounds : the samples seen at each policy update; a range if that is every round.
     theta : the estimate that the policy last acted on, (K, d); None if a user's policy has none.
     seconds : the run's wall-clock time.
+    cpu_seconds : the processor time of the threads that played it; None if a file did not store it.
     batches : for B-MNL-CB, each batch's length, regret and mean number of surviving arms.
     log : every round, with record="all"; otherwise None.
     settings : the constants in force, to which the policy's preset and defaults resolved.
@@ -70,6 +71,7 @@ class Result:
     tracked: Tracked | None = field(default=None, repr=False)
     code: dict[str, str] = field(default_factory=dict, repr=False)
     versions: dict[str, str] = field(default_factory=versions, repr=False)
+    cpu_seconds: float | None = field(default=None, repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Through the constructor, which fills in the fields that an older pickle lacks.

@@ -12,7 +12,7 @@ from .grouping import flattened
 from .quantities import final_values, mean_and_error, track_names, tracks_of
 from .result import Result
 
-_TOTALS = ("total_regret", "total_uniform_regret", "total_reward", "n_updates", "seconds")
+_TOTALS = ("total_regret", "total_uniform_regret", "total_reward", "n_updates", "seconds", "cpu_seconds")
 
 
 class Difference(NamedTuple):
@@ -43,6 +43,7 @@ def summary_row(results: Sequence[Result]) -> dict[str, Any]:
     """Means over seeds. The spread is the sample standard deviation, and 0 for one seed."""
     regrets = [result.total_regret for result in results]
     seconds = float(np.mean([result.seconds for result in results]))
+    cpu_seconds = [result.cpu_seconds for result in results]
     return {
         "seeds": len(results),
         "horizon": results[0].horizon,
@@ -52,6 +53,7 @@ def summary_row(results: Sequence[Result]) -> dict[str, Any]:
         "mean_reward": float(np.mean([result.total_reward for result in results])),
         "n_updates": float(np.mean([result.n_updates for result in results])),
         "seconds": seconds,
+        "cpu_seconds": None if None in cpu_seconds else float(np.mean(np.array(cpu_seconds))),
         "rounds_per_second": results[0].horizon / max(seconds, 1e-9),
     }
 

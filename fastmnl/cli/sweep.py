@@ -68,7 +68,7 @@ def _list_runs(arguments: argparse.Namespace) -> int:
     for job in jobs:
         state = "finished" if job.result else f"at round {job.done:,}" if job.done else "new"
         megabytes = f"{job.cell.working_bytes / 1e6:,.0f} MB"
-        print(f"{job.label:{width}}  {job.seed:5}  {job.cell.setup.horizon:13,}  {megabytes:>10}  {state}")
+        print(f"{job.label:{width}}  {job.seed:5}  {job.setup.horizon:13,}  {megabytes:>10}  {state}")
     print(census(jobs))
     print(f"memory: about {memory / 1e6:,.0f} MB on this machine, besides Python and its libraries")
     return 0

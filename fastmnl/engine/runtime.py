@@ -3,8 +3,8 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any
 
 from numba.core import event
@@ -53,23 +53,26 @@ def seconds_compiling() -> float:
     return _compiler_clock.seconds
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 class _Computations:
     """Counts the computations under way, since BLAS's threads belong to the whole process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._count = 0
+        self._undo = ExitStack()
+        self._has_scipy: bool | None = None  # when the loaded libraries were listed, which takes milliseconds
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self, users_code: bool = False) -> Iterator[None]:
+        """Only a BLAS that is loaded can be limited, and `users_code` might load SciPy's at any time."""
+        if users_code:
+            import_module("scipy.linalg")
         with self._lock:
-            if self._count == 0:
-                self._limits = _thread_pools().limit(limits=1, user_api="blas")
+            has_scipy = "scipy.linalg" in sys.modules
+            if is_stale := has_scipy != self._has_scipy:
+                self._libraries, self._has_scipy = ThreadpoolController(), has_scipy
+            if is_stale or self._count == 0:
+                self._undo.enter_context(self._libraries.limit(limits=1, user_api="blas"))
             self._count += 1
         try:
             with reliable_interrupts():
@@ -78,7 +81,7 @@ class _Computations:
             with self._lock:
                 self._count -= 1
                 if self._count == 0:
-                    self._limits.restore_original_limits()
+                    self._undo.close()
 
 
 computing = _Computations()

@@ -1,1 +1,1 @@
-"""Running policies in environments: one run, a comparison, and the paper's experiments."""
+"""Running policies in environments: one run, or many on threads, processes or a cluster."""

@@ -1,22 +1,15 @@
 """Where runs are played: our own threads or processes, a user's executor, or a Dask cluster."""
 
-import os
-import signal
-import sys
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from ..inputs import _checks
-from .workers import SealingWorkers, Workers
+from .workers import RemoteWorkers, Workers
 
 # For an executor that does not tell its size: enough to fill a large cluster.
 _UNKNOWN_WORKERS = 1024
-_IDLE_SECONDS = 120
-
-# Our pool of processes, under all that they inherited. It outlives a call, since starting them takes seconds.
-_IDLE_POOLS: dict[str, Any] = {}
 
 
 class Backend(NamedTuple):
@@ -58,11 +51,6 @@ def check_backend(
     return Backend("executor", count, min(count, size) if is_local else 1, executor)
 
 
-class _OwnProcesses(SealingWorkers):
-    def _abandon(self, futures: Iterable[Future[Any]]) -> None:
-        """The pool is about to be killed, and loky does not expect cancelled futures then."""
-
-
 @contextmanager
 def open_workers(backend: Backend, study: str | None = None) -> Iterator[Workers]:
     """A user's executor is left running. `study` names what is played, if a later call may go on with it."""
@@ -72,32 +60,13 @@ def open_workers(backend: Backend, study: str | None = None) -> Iterator[Workers
         with dask_workers(backend.where, backend.most, study) as workers:
             yield workers
     elif backend.kind == "executor":
-        kind = SealingWorkers if isinstance(backend.where, ProcessPoolExecutor) else Workers
+        kind = RemoteWorkers if isinstance(backend.where, ProcessPoolExecutor) else Workers
         yield kind(backend.where, backend.most)
     elif backend.kind == "processes":
-        with _process_pool(backend.most) as pool:
-            # A second task for each hides the round trip, but a larger pool would play it at once.
-            yield _OwnProcesses(pool, backend.most * (2 if pool._max_workers == backend.most else 1))
+        from .processes import OwnProcesses
+
+        with closing(OwnProcesses(backend.most)) as workers:
+            yield workers
     else:
         with ThreadPoolExecutor(backend.most, "fastmnl-run") as pool:
             yield Workers(pool, backend.most)
-
-
-@contextmanager
-def _process_pool(count: int) -> Iterator[Any]:
-    """At least `count` processes. Not loky's shared pool, which is for the user's own `joblib.Parallel`."""
-    from joblib.externals import loky
-
-    inherited = repr((os.getpid(), os.getcwd(), sys.path, dict(os.environ)))
-    pool = _IDLE_POOLS.pop(inherited, None)
-    _IDLE_POOLS.clear()
-    if pool is None or pool._flags.broken or pool._max_workers < count:
-        # Ctrl-C reaches every process of a terminal, and only this one should answer.
-        deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-        pool = loky.ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, **deaf)
-    try:
-        yield pool
-    except BaseException:
-        pool.shutdown(kill_workers=True)
-        raise
-    _IDLE_POOLS[inherited] = pool

@@ -8,9 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from ..support.extras import needs_extra
-from .parcels import Parcel, arrived
+from .pickling import Payload, received
 from .setup import Setup
-from .workers import SealingWorkers, Workers, installed_version, other_version
+from .tasks import installed_version, other_version
+from .workers import RemoteWorkers, Workers
 
 with needs_extra("dask"):
     from distributed import Client, KilledWorker, WorkerPlugin
@@ -23,14 +24,16 @@ _CONNECT_SECONDS = 30
 class _Delivery(WorkerPlugin):
     """The scheduler hands a plugin to each worker once, and to those that join later too."""
 
-    def __init__(self, parcels: Iterable[Parcel]) -> None:
-        self._contents = [(parcel.what, parcel.key, parcel.data) for parcel in parcels]
+    def __init__(self, payloads: Iterable[Payload]) -> None:
+        self._contents = [(payload.what, payload.key, payload.data) for payload in payloads]
 
     def setup(self, worker: Any) -> None:
-        self._held = [arrived(*contents) for contents in self._contents]
+        self._held = [received(*contents) for contents in self._contents]
 
 
-class _DaskWorkers(SealingWorkers):
+class _DaskWorkers(RemoteWorkers):
+    retries = 3
+
     def __init__(self, client: Any, options: dict[str, Any], most: int, name: str) -> None:
         super().__init__(client.get_executor(**{**options, "pure": False}), most)
         self._client, self._name, self._address = client, name, client.scheduler.address
@@ -53,23 +56,23 @@ class _DaskWorkers(SealingWorkers):
     def pack(self, setups: Iterable[Setup]) -> list[Setup]:
         packed = super().pack(setups)
         with self._talking():
-            self._client.register_plugin(_Delivery(self._parcels.values()), self._name)
-        for parcel in self._parcels.values():
-            parcel.delivered = True
+            self._client.register_plugin(_Delivery(self._payloads.values()), self._name)
+        for payload in self._payloads.values():
+            payload.delivered = True
         return packed
 
     def close(self) -> None:
-        if self._parcels and self._client.status == "running":
+        if self._payloads and self._client.status == "running":
             with suppress(ConnectionError, ValueError), self._talking():
                 self._client.unregister_worker_plugin(self._name)
 
-    def _capacity(self) -> int:
+    def capacity(self) -> int:
         # Asked each time, since workers come and go. A second task for each hides the round trip.
         with self._talking():
             return min(self._most, 2 * max(sum(self._client.nthreads().values()), 1))
 
-    def _is_loss(self, error: BaseException) -> bool:
-        self._capacity()  # A lost scheduler is the likelier cause.
+    def is_loss(self, error: BaseException) -> bool:
+        self.capacity()  # A lost scheduler is the likelier cause.
         return isinstance(error, KilledWorker)
 
     @contextmanager

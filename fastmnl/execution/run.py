@@ -1,7 +1,9 @@
 """One run: a policy and an environment go into the engine, and a result comes out."""
 
+import threading
 from bisect import bisect_right
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -161,3 +163,27 @@ class Run:
             versions=versions(),
             **(core.report(marks, curves[0, rounds.searchsorted(marks)]) if self._marks else {}),
         )
+
+
+class StopFlag(threading.Event):
+    """Tells runs on any thread to stop. `rounds` counts the rounds that they have played."""
+
+    rounds = 0
+
+
+def play_seeds(setup: Any, seeds: Sequence[int], flag: StopFlag) -> list[Result | Exception | None]:
+    """For each seed, the result of its whole run, the error that ended it, or None if it was stopped."""
+    return [None if flag.is_set() else _play_seed(setup, seed, flag) for seed in seeds]
+
+
+def _play_seed(setup: Any, seed: int, flag: StopFlag) -> Result | Exception | None:
+    try:
+        run: Run = setup.start(seed)
+        with closing(run.steps()) as steps:
+            for count in steps:
+                flag.rounds += count
+                if flag.is_set():
+                    return None
+        return run.result(setup.settings)
+    except Exception as error:
+        return error

@@ -13,14 +13,13 @@ from ..engine.policy import Policy
 from ..inputs import _checks, _frames, _limits
 from ..user_code.describe import json_value
 from .describing import code_of, describe_policy
-from .parcels import opened
 from .run import Run, check_run, run_memory
 from .tracks import check_track
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """On the way to other processes, the policy, the environment and the tracks are each in a parcel."""
+    """The checked arguments that the runs of one policy share, whatever their seeds."""
 
     policy: Any
     env: Any = field(repr=False)
@@ -37,6 +36,11 @@ class Setup:
             not isinstance(self.policy, Learner)
             and getattr(type(self.policy), "start", None) is not Policy.start
         )
+
+    @property
+    def calls_users_python(self) -> bool:
+        """Whether the policy, the environment or a track runs the user's own Python during a run."""
+        return self.in_python or bool(self.settings.get("code", {}).keys() & {"env", "track"})
 
     def with_given(self, policy: Mapping[str, Any], env: Mapping[str, Any]) -> "Setup":
         """Store the arguments that a user's class or function was called with, if it does not tell them."""
@@ -57,8 +61,7 @@ class Setup:
             self.start(seed)
 
     def start(self, seed: int, brief: bool = False) -> Run:
-        policy, env, track = map(opened, (self.policy, self.env, self.track))
-        return Run(policy, env, self.horizon, seed, self.record, self.delay, track, brief)
+        return Run(self.policy, self.env, self.horizon, seed, self.record, self.delay, self.track, brief)
 
 
 def checked_setup(
@@ -92,8 +95,13 @@ def check_seeds(seeds: Any) -> list[int]:
         return list(range(_checks.whole("seeds", seeds, 1, _limits.MAX_RUNS)))
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         raise TypeError(f"seeds must be a number of seeds or a list of them, not {seeds!r}")
-    checked = [_checks.seed("each of seeds", seed) for seed in islice(seeds, _limits.MAX_RUNS + 1)]
-    _checks.whole("the number of seeds", len(checked), 1, _limits.MAX_RUNS)
+    listed = list(islice(seeds, _limits.MAX_RUNS + 1))
+    _checks.whole("the number of seeds", len(listed), 1, _limits.MAX_RUNS)
+    # Plain integers are all valid if the extremes are, which spares several calls for each.
+    are_plain = set(map(type, listed)) == {int}
+    for seed in (min(listed), max(listed)) if are_plain else listed:
+        _checks.seed("each of seeds", seed)
+    checked = list(map(int, listed))
     if len(set(checked)) < len(checked):
         raise ValueError("seeds must all differ: a repeated seed repeats the same run")
     return checked

@@ -1,6 +1,7 @@
 """Running one policy, or several over many seeds."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
@@ -12,8 +13,8 @@ from ..engine.runtime import computing, progress_bar
 from ..environments.base import Environment
 from ..inputs import _checks, _limits
 from ..support.interrupts import raise_if_interrupted
-from .backends import Backend, check_backend
-from .many_runs import ManyRuns
+from .backends import Backend, check_backend, open_workers
+from .driver import Driver, Job
 from .setup import Setup, check_seeds, checked_setup
 
 logger = logging.getLogger("fastmnl")
@@ -50,7 +51,7 @@ def simulate(
 
 
 def play_one(setup: Setup, seed: int, n_jobs: int, progress: bool | None) -> Result:
-    with progress_bar(setup.horizon, progress) as bar:
+    with computing(users_code="code" in setup.settings), progress_bar(setup.horizon, progress) as bar:
         run = setup.start(seed)
         run.warm_up()
         with closing(run.steps(n_jobs)) as steps:
@@ -107,6 +108,7 @@ def skips(on_error: str) -> bool:
 def play_all(
     setups: Mapping[str, Setup], seeds: list[int], backend: Backend, skip: bool, progress: bool | None
 ) -> Comparison:
+    """Play each setup on each seed, and keep the results in memory."""
     n_runs = _checks.whole(
         "the number of runs (policies times seeds)", len(setups) * len(seeds), 1, _limits.MAX_RUNS
     )
@@ -116,18 +118,18 @@ def play_all(
         "this comparison",
         "use fewer jobs, seeds or rounds",
     )
-    with progress_bar(len(seeds) * sum(setup.horizon for setup in setups.values()), progress) as bar:
-        runs = ManyRuns(setups, seeds, skip, bar)
-        runs.play(backend._replace(most=min(backend.most, n_runs)))
-    failures = {
-        (name, seed): runs.failures[name, seed]
-        for name in setups
-        for seed in seeds
-        if (name, seed) in runs.failures
-    }
-    for (name, seed), error in failures.items():
-        logger.warning("skipped the run of %r with seed %d: %s: %s", name, seed, type(error).__name__, error)
-    results = {
-        name: [runs.results[name, seed] for seed in seeds if (name, seed) in runs.results] for name in setups
-    }
-    return Comparison({name: finished for name, finished in results.items() if finished}, failures)
+    jobs = [Job(name, setup, seed) for name, setup in setups.items() for seed in seeds]
+    backend = backend._replace(most=min(backend.most, n_runs))
+    with open_workers(backend) as workers:
+        Driver(backend, workers, stop_on_error=not skip).play(jobs, progress)
+    results: dict[str, list[Result]] = defaultdict(list)
+    failures = {}
+    for job in jobs:
+        if job.result:
+            results[job.label].append(job.result)
+        elif (error := job.error) is not None:
+            failures[job.label, job.seed] = error
+            logger.warning(
+                "skipped the run of %r with seed %d: %s: %s", job.label, job.seed, type(error).__name__, error
+            )
+    return Comparison(results, failures)

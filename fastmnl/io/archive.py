@@ -2,14 +2,15 @@
 
 import json
 import os
+import time
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +20,13 @@ from ..errors import FormatError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 State: TypeAlias = dict[str, Any]  # arrays and numbers, by name
+T = TypeVar("T")
 
 FORMAT_VERSIONS = {"learner": 2, "result": 2, "checkpoint": 2, "index": 2}
+
+# A rename takes an instant, but a reader may hold a large file open for seconds.
+_RENAME_SECONDS, _READER_SECONDS = 0.25, 10.0
+_RETRY_SECONDS = 0.01
 
 # All that zipfile and NumPy were seen to raise on files with changed or missing bytes.
 _UNREADABLE = (
@@ -33,6 +39,21 @@ class NewerFormatError(FormatError):
     """The file may well be whole, so nothing may replace it."""
 
 
+def when_free(action: Callable[[], T], seconds: float = _READER_SECONDS) -> T:
+    """Retry an action on a file. Windows refuses to replace an open file, or to open one being replaced."""
+    for _ in range(int(seconds / _RETRY_SECONDS)):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(_RETRY_SECONDS)
+    return action()
+
+
+def open_to_read(path: PathLike) -> IO[bytes]:
+    """Open a file that `atomic_write` may be replacing just now."""
+    return when_free(lambda: Path(path).open("rb"), _RENAME_SECONDS)
+
+
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` once it is whole and on disk."""
@@ -43,7 +64,7 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        when_free(lambda: partial.replace(path))
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from error
     finally:
@@ -179,5 +200,5 @@ def read_archive(file: IO[bytes], source: str, kind: str) -> Archive:
 
 
 def open_archive(path: PathLike, kind: str) -> Archive:
-    with Path(path).open("rb") as file:
+    with open_to_read(path) as file:
         return read_archive(file, str(path), kind)

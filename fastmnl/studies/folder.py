@@ -4,6 +4,7 @@ import dataclasses
 import errno
 import hashlib
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -18,7 +19,7 @@ from ..analysis.labels import digest, run_settings
 from ..analysis.result import Result
 from ..analysis.tables import run_row
 from ..errors import FormatError
-from ..io.archive import Archive, NewerFormatError, PathLike, atomic_write, open_archive
+from ..io.archive import Archive, NewerFormatError, PathLike, atomic_write, open_archive, when_free
 from .index import (
     Series,
     identity,
@@ -30,7 +31,7 @@ from .index import (
     write_index,
 )
 from .result_file import read_result, result_arrays, write_result
-from .summary import write_summary
+from .summary import cell, read_summary, write_summary
 
 logger = logging.getLogger("fastmnl")
 
@@ -60,6 +61,9 @@ class Folder:
 
     def checkpoint(self, series: Series, seed: int) -> Archive | None:
         return _open_run(self.checkpoints, "checkpoint", series, seed)
+
+    def remove_checkpoint(self, file_name: str) -> None:
+        when_free(lambda: (self.checkpoints / file_name).unlink(missing_ok=True))
 
     def files(self, labels: Sequence[str], index: Sequence[Series]) -> dict[tuple[str, int], str]:
         """Each run's file within the folder, by label and seed."""
@@ -100,28 +104,41 @@ class Folder:
                         partial.unlink()
             yield
 
-    def add(self, series: Sequence[Series]) -> list[Series]:
-        """Enter series in the index, while `writing`. They come back with the ids that the folder uses."""
-        stored = self.index()
-        series = with_stored_ids(series, stored)
-        write_index(self._index, merged(stored, series))
-        return series
+    def add(self, series: Sequence[Series], stored: Sequence[Series]) -> list[Series]:
+        """Enter series in the `stored` index, while `writing`, and return the new index."""
+        index = merged(stored, series)
+        write_index(self._index, index)
+        return index
 
-    def summarise(self, known: Mapping[str, Result]) -> None:
-        """Write the table of all runs, while `writing`. `known` spares reading those files again."""
-        index, rows = self.index(), []
+    def summarise(self, index: Sequence[Series], known: Mapping[str, Result]) -> None:
+        """Write the table of all runs, while `writing`.
+
+        A run's file is read only if its result is not `known`, by file name, and the last table is older.
+        """
+        old_rows, summarised = read_summary(self._summary)
+        with os.scandir(self.runs) as entries:
+            files = {entry.name: entry for entry in entries}
+        rows = []
         for label, series in zip(series_labels(index), index, strict=True):
+            name_cell = {"name": cell(label)}
             for seed in series.seeds:
                 name = series.file_name(seed)
-                try:
-                    result = known.get(name) or self.result(series, seed)
-                except FormatError as error:
-                    logger.warning("%s; %s leaves it out", error, self._summary.name)
+                place = f"{self.runs.name}/{name}"
+                if name not in files:
                     continue
-                if result is not None:
-                    rows.append(run_row(label, f"{self.runs.name}/{name}", result))
+                if name not in known and place in old_rows and files[name].stat().st_mtime_ns < summarised:
+                    rows.append(old_rows[place] | name_cell)
+                elif result := known.get(name) or self._result_if_whole(series, seed):
+                    rows.append({key: cell(value) for key, value in run_row(label, place, result).items()})
         if rows:
             write_summary(self._summary, rows)
+
+    def _result_if_whole(self, series: Series, seed: int) -> Result | None:
+        try:
+            return self.result(series, seed)
+        except FormatError as error:
+            logger.warning("%s; %s leaves it out", error, self._summary.name)
+            return None
 
 
 def _locked(path: Path, seconds: float) -> AbstractContextManager[Any]:
@@ -202,16 +219,17 @@ def save_results(results: Mapping[str, Sequence[Result]], folder: PathLike) -> N
         for run in runs:
             groups[name, digest(run_settings(run))].append(run)
     store, written = Folder(folder), {}
-    stored = store.index()
-    groups = {key: _kept_apart(store, stored, key[0], runs) for key, runs in groups.items()}
-    wanted = [_series_of(name, runs) for (name, _), runs in groups.items()]
     with store.writing():
-        for series, runs in zip(store.add(wanted), groups.values(), strict=True):
+        stored = store.index()
+        groups = {key: _kept_apart(store, stored, key[0], runs) for key, runs in groups.items()}
+        wanted = with_stored_ids([_series_of(name, runs) for (name, _), runs in groups.items()], stored)
+        index = store.add(wanted, stored)
+        for series, runs in zip(wanted, groups.values(), strict=True):
             for run in runs:
                 with atomic_write(store.runs / series.file_name(run.seed)) as file:
                     write_result(file, run)
                 written[series.file_name(run.seed)] = run
-        store.summarise(written)
+        store.summarise(index, written)
 
 
 def load_results(folder: PathLike) -> Comparison:

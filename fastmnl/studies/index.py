@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any
 
 from ..analysis.labels import digest, labels, settings_of
 from ..environments.registry import ENVIRONMENTS, environment_class
-from ..io.archive import atomic_write, check_stamp, stamp, unreadable
+from ..io.archive import atomic_write, check_stamp, open_to_read, stamp, unreadable
 from ..policies.registry import POLICIES, policy_class
 
 
@@ -54,16 +55,21 @@ class Series:
     settings: dict[str, Any]
 
     @cached_property
+    def full_settings(self) -> dict[str, Any]:
+        """The settings, with the defaults of those that their release did not have."""
+        return _completed(self.settings)
+
+    @cached_property
     def key(self) -> str:
         """Equal for two series that share their runs."""
-        return identity(self.settings) if is_repeatable(self.settings) else self.id
+        return digest(self.full_settings) if is_repeatable(self.settings) else self.id
 
     def file_name(self, seed: int) -> str:
         return f"{self.id}-seed{seed}.npz"
 
 
 def series_labels(series: Sequence[Series]) -> list[str]:
-    return labels([each.name for each in series], [_completed(each.settings) for each in series])
+    return labels([each.name for each in series], [each.full_settings for each in series])
 
 
 def with_stored_ids(wanted: Iterable[Series], stored: Iterable[Series]) -> list[Series]:
@@ -71,12 +77,25 @@ def with_stored_ids(wanted: Iterable[Series], stored: Iterable[Series]) -> list[
     return [dataclasses.replace(each, id=ids.get(each.key, each.id)) for each in wanted]
 
 
-def merged(stored: Iterable[Series], added: Iterable[Series]) -> list[Series]:
-    """The index after `added` has joined it. Runs that it held already take their new name."""
-    stored, added = list(stored), list(added)
-    seeds, keys = {each.key: each.seeds for each in stored}, {each.key for each in added}
-    return [each for each in stored if each.key not in keys] + [
-        dataclasses.replace(each, seeds=_union(seeds.get(each.key, []), each.seeds)) for each in added
+def merged(stored: Sequence[Series], added: Sequence[Series]) -> list[Series]:
+    """The index after `added` has joined it. Each name has the seeds that were asked for under that name.
+
+    A new name for all the runs of an old one replaces it: the user has renamed a policy.
+    """
+    old_seeds = {(each.name, each.key): each.seeds for each in stored}
+    newly_named: dict[str, set[int]] = defaultdict(set)
+    for each in added:
+        if (each.name, each.key) not in old_seeds:
+            newly_named[each.key].update(each.seeds)
+    replaced = {(each.name, each.key) for each in added}
+    kept = [
+        each
+        for each in stored
+        if (each.name, each.key) not in replaced and not newly_named[each.key].issuperset(each.seeds)
+    ]
+    return kept + [
+        dataclasses.replace(each, seeds=_union(old_seeds.get((each.name, each.key), []), each.seeds))
+        for each in added
     ]
 
 
@@ -86,7 +105,8 @@ def _union(old: list[int], new: list[int]) -> list[int]:
 
 def read_index(path: Path) -> list[Series]:
     try:
-        index = json.loads(path.read_bytes())
+        with open_to_read(path) as file:
+            index = json.load(file)
     except FileNotFoundError:
         return []
     except ValueError:
@@ -100,15 +120,16 @@ def read_index(path: Path) -> list[Series]:
 
 def _checked_series(entry: Mapping[str, Any]) -> Series:
     series = Series(entry["name"], entry["id"], list(entry["seeds"]), entry["settings"])
-    identity(series.settings)
     # The id and the seeds become file names.
     plain = re.fullmatch("[0-9a-f]{16}", series.id) and all(isinstance(seed, int) for seed in series.seeds)
-    if not plain or not isinstance(series.name, str):
+    if not plain or not isinstance(series.name, str) or not series.key or not series.full_settings:
         raise ValueError(entry)
     return series
 
 
 def write_index(path: Path, series: Iterable[Series]) -> None:
+    entries = [
+        {"name": each.name, "id": each.id, "seeds": each.seeds, "settings": each.settings} for each in series
+    ]
     with atomic_write(path) as file:
-        index = {**stamp("index"), "series": list(map(dataclasses.asdict, series))}
-        file.write(json.dumps(index, indent=1).encode())
+        file.write(json.dumps({**stamp("index"), "series": entries}).encode())

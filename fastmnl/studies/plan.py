@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.labels import digest
-from ..analysis.result import Result
 from ..engine.policy import Policy
 from ..errors import FormatError
+from ..execution.driver import Job
 from ..execution.setup import Setup, checked_setup
 from ..inputs import _limits
-from ..io.archive import Archive, NewerFormatError
+from ..io.archive import Archive, NewerFormatError, when_free
 from .folder import Folder
 from .index import Series, identity, series_labels, with_stored_ids
 from .study_file import Study, located
@@ -34,26 +34,17 @@ class Cell:
     kept_bytes: int
 
 
-@dataclass(eq=False)
-class Job:
-    """One run, and how far it has come."""
+@dataclass(eq=False, kw_only=True)
+class StoredJob(Job):
+    """A run that has a place in a results folder."""
 
-    label: str
     series: Series
     cell: Cell
-    seed: int
-    done: int = 0
-    begun: bool = False  # It has a checkpoint.
-    versions: dict[str, str] = field(default_factory=dict)  # of what the folder held
-    result: Result | None = field(default=None, repr=False)
-    error: Exception | None = None
+    versions: dict[str, str] = field(default_factory=dict)  # of the libraries that wrote its stored file
 
     @property
     def file_name(self) -> str:
         return self.series.file_name(self.seed)
-
-    def __str__(self) -> str:
-        return f"{self.label}, seed {self.seed}"
 
 
 class Plan:
@@ -88,7 +79,7 @@ class Plan:
         )
         return needed
 
-    def jobs(self, folder: Folder | None, tidy: bool = False) -> list[Job]:
+    def jobs(self, folder: Folder | None, tidy: bool = False) -> list[StoredJob]:
         """Each distinct run, with the progress that `folder` holds. Two names may share a run.
 
         With `tidy`, files that cannot be read are moved aside, and checkpoints of finished runs removed.
@@ -96,10 +87,11 @@ class Plan:
         stored = folder.index() if folder else []
         self.series = with_stored_ids(self.series, stored)
         self._warn_of_edits(stored)
-        jobs: dict[str, Job] = {}
+        jobs: dict[str, StoredJob] = {}
         for label, series, cell in zip(self.labels, self.series, self._cells, strict=True):
             for seed in series.seeds:
-                jobs.setdefault(series.file_name(seed), Job(label, series, cell, seed))
+                job = StoredJob(label, cell.setup, seed, series=series, cell=cell)
+                jobs.setdefault(job.file_name, job)
         if folder:
             for job in jobs.values():
                 _look_up(job, folder, tidy)
@@ -126,14 +118,14 @@ def _checked_cell(setup: Setup, seed: int) -> Cell:
     return Cell(setup, working + _CHECKPOINT_COPIES * stored, kept)
 
 
-def _look_up(job: Job, folder: Folder, tidy: bool) -> None:
-    setup, checkpoint = job.cell.setup, folder.checkpoints / job.file_name
+def _look_up(job: StoredJob, folder: Folder, tidy: bool) -> None:
+    setup, checkpoint = job.setup, folder.checkpoints / job.file_name
     with _passing_over_damage(job, folder.runs / job.file_name, tidy):
         job.result = folder.result(job.series, job.seed)
     if job.result:
         job.done, job.versions = setup.horizon, job.result.versions
         if tidy:  # A crash may have fallen between writing the result and removing this.
-            checkpoint.unlink(missing_ok=True)
+            folder.remove_checkpoint(job.file_name)
         return
     with _passing_over_damage(job, checkpoint, tidy):
         if archive := folder.checkpoint(job.series, job.seed):
@@ -154,7 +146,7 @@ def _rounds_played(setup: Setup, seed: int, checkpoint: Archive) -> int:
 
 
 @contextmanager
-def _passing_over_damage(job: Job, path: Path, tidy: bool) -> Iterator[None]:
+def _passing_over_damage(job: StoredJob, path: Path, tidy: bool) -> Iterator[None]:
     try:
         yield
     except NewerFormatError:
@@ -162,10 +154,10 @@ def _passing_over_damage(job: Job, path: Path, tidy: bool) -> Iterator[None]:
     except FormatError as error:
         logger.warning("%s; the run (%s) has to be played again", error, job)
         if tidy:  # Not deleted, since it may be somebody else's file.
-            path.replace(path.with_suffix(".damaged"))
+            when_free(lambda: path.replace(path.with_suffix(".damaged")))
 
 
-def census(jobs: list[Job]) -> str:
+def census(jobs: list[StoredJob]) -> str:
     finished, begun = (
         sum(job.result is not None for job in jobs),
         sum(job.begun and not job.result for job in jobs),

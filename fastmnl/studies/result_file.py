@@ -39,6 +39,8 @@ def write_result(file: IO[bytes], result: Result) -> None:
         "tracks": list(tracks),  # in the order of their rows
     }
     arrays = {**result_arrays(result), "seconds": result.seconds}
+    if result.cpu_seconds is not None:
+        arrays["cpu_seconds"] = result.cpu_seconds
     if tracks:
         arrays |= nested("tracks", {"rounds": rounds, "values": np.array(list(tracks.values()))})
     write_archive(file, "result", header, arrays)
@@ -57,6 +59,7 @@ def read_result(archive: Archive) -> Result:
             update_rounds=_update_rounds(archive),
             theta=archive.numbers("theta") if "theta" in archive else None,
             seconds=archive.number("seconds"),
+            cpu_seconds=archive.number("cpu_seconds") if "cpu_seconds" in archive else None,
             batches=_batches(archive.part("batches")),
             log=Log._from_archive(archive.part("log")) if header["record"] == "all" else None,
             settings={**header.get("learner_settings", {})},

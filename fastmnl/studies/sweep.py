@@ -9,14 +9,15 @@ from typing import Any
 from ..analysis.comparison import Comparison
 from ..analysis.labels import digest
 from ..analysis.result import Result
-from ..engine.runtime import computing, progress_bar
+from ..engine.runtime import computing
 from ..execution.backends import check_backend, open_workers
+from ..execution.driver import Driver
 from ..execution.simulation import skips
 from ..inputs import _checks
 from ..io.archive import PathLike
-from .driver import Driver
 from .folder import Folder
-from .plan import Job, Plan, census
+from .plan import Plan, StoredJob, census
+from .store import FolderStore
 from .study_file import read_study
 
 logger = logging.getLogger("fastmnl.studies")
@@ -65,12 +66,13 @@ def sweep(
             jobs = plan.jobs(folder, tidy=True)
             logger.info("%s", census(jobs))
             with folder.writing():
-                folder.add(plan.series)
-            total, done = sum(job.cell.setup.horizon for job in jobs), sum(job.done for job in jobs)
-            with progress_bar(total, progress, done) as bar:
-                Driver(folder, workers, checkpoint_seconds, bar).finish(jobs, chosen)
+                folder.add(plan.series, folder.index())
+            store = FolderStore(folder, checkpoint_seconds)
+            for job in jobs:
+                store.compare_versions(job.versions)
+            Driver(chosen, workers, store).play(jobs, progress)
             with folder.writing():
-                folder.summarise({job.file_name: job.result for job in jobs if job.result})
+                folder.summarise(folder.index(), {job.file_name: job.result for job in jobs if job.result})
     errors = [job.error for job in jobs if job.error is not None]
     if errors and not skip:
         raise ExceptionGroup(
@@ -79,7 +81,7 @@ def sweep(
     return _comparison(plan, folder, {job.file_name: job for job in jobs})
 
 
-def _comparison(plan: Plan, folder: Folder, jobs: Mapping[str, Job]) -> Comparison:
+def _comparison(plan: Plan, folder: Folder, jobs: Mapping[str, StoredJob]) -> Comparison:
     results: dict[str, list[Result]] = {}
     failures = {}
     for label, series in zip(plan.labels, plan.series, strict=True):

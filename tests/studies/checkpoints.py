@@ -1,12 +1,9 @@
 """Runs whose checkpoints hold, between them, every kind of entry. Stored samples go by these names."""
 
-import io
-
 import fastmnl as fm
+from fastmnl.execution.pickling import Failure
 from fastmnl.execution.setup import checked_setup
-from fastmnl.io.archive import read_archive
-from fastmnl.studies.result_file import read_result
-from fastmnl.studies.slices import Slice, play_slice
+from fastmnl.execution.tasks import Checkpoint, Task, play_task
 
 from .own_code import REWARDS, THETA, Explorer, Follower, norm
 
@@ -37,11 +34,13 @@ def begin(name):
     """A checkpoint some rounds before the horizon."""
     reached, setup = None, setup_of(name)
     while not reached or reached.done < 30:
-        reached = play_slice(Slice(setup, SEED, 0, reached and reached.file))
-    assert reached.done < HORIZON
-    return reached.file
+        (reached,), _ = play_task(Task(setup, [SEED], 0, reached and reached.data))
+    assert isinstance(reached, Checkpoint)
+    return reached.data
 
 
 def finish(name, checkpoint):
-    reached = play_slice(Slice(setup_of(name), SEED, 1e3, checkpoint))
-    return read_result(read_archive(io.BytesIO(reached.file), name, "result"))
+    (outcome,), _ = play_task(Task(setup_of(name), [SEED], 1e3, checkpoint))
+    if isinstance(outcome, Failure):
+        raise outcome.error
+    return outcome

@@ -21,7 +21,8 @@ ENVIRON = {
 
 def assert_same_result(found, expected):
     """Bit for bit, in everything but the time taken."""
-    found, expected = (dataclasses.asdict(result) | {"seconds": 0} for result in (found, expected))
+    no_times = {"seconds": 0, "cpu_seconds": 0}
+    found, expected = (dataclasses.asdict(result) | no_times for result in (found, expected))
     assert type(found["update_rounds"]) is type(expected["update_rounds"])
     np.testing.assert_equal(found, expected)
 
@@ -34,7 +35,7 @@ def assert_same_results(found, expected):
 
 
 class Inline(Executor):
-    """Plays each slice on the spot, keeps a list of them, and gives up like Ctrl-C after `limit`."""
+    """Plays each task on the spot, keeps a list of them, and gives up like Ctrl-C after `limit`."""
 
     _max_workers = 1
 
@@ -43,7 +44,7 @@ class Inline(Executor):
 
     def submit(self, function, task):
         if len(self.tasks) == self.limit:
-            # With no slice allowed this is a failure, which must not end the whole test session.
+            # With no task allowed this is a failure, which must not end the whole test session.
             raise KeyboardInterrupt if self.limit else AssertionError("a run was played again")
         self.tasks.append(task)
         future = Future()

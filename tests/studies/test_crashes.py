@@ -10,9 +10,10 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
+import psutil
 import pytest
 
 import fastmnl as fm
@@ -98,7 +99,7 @@ def test_a_killed_sweep_of_a_users_policy_and_environment_ends_like_an_unbroken_
     assert_same_results(resumed, fm.sweep(users_study, tmp_path / "unbroken"))
 
 
-def test_ctrl_c_ends_an_endless_slice_with_a_checkpoint_and_frees_the_folder(tmp_path):
+def test_ctrl_c_ends_an_endless_task_with_a_checkpoint_and_frees_the_folder(tmp_path):
     study, out = tmp_path / "study.toml", tmp_path / "out"
     study.write_text("horizon = [1e12, 1e5]\nseeds = 1\npolicies.rs-mnl = {}")
     other = {"policies": {"uniform": {}}, "horizon": 10}
@@ -114,6 +115,27 @@ def test_ctrl_c_ends_an_endless_slice_with_a_checkpoint_and_frees_the_folder(tmp
     assert (process.returncode, errors.splitlines()[-1]) == (130, "fastmnl: interrupted")
     assert len(contents(out / "checkpoints")) == 1
     assert len(fm.sweep(other, out)["uniform"]) == 10
+
+
+def test_worker_processes_end_with_a_killed_sweep(tmp_path):
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    study, out = tmp_path / "study.toml", tmp_path / "out"
+    study.write_text("horizon = [1e12, 10]\nseeds = 1\npolicies.uniform = {}")
+    flags = "--backend", "processes", "--jobs", "2", "--checkpoint-seconds", "1e6"
+    with start_sweep(study, out, *flags) as process:
+        children = []
+        try:
+            wait_until(lambda: contents(out / "runs"))
+            children = psutil.Process(process.pid).children()
+            process.kill()
+            assert len(children) >= 2
+            wait_until(lambda: not any(map(is_alive, children)))
+        finally:
+            for each in (process, *filter(is_alive, children)):
+                each.kill()
 
 
 @pytest.fixture
@@ -180,7 +202,7 @@ def test_dask_from_a_users_code_to_the_end_of_its_scheduler(
         large = fm.ArrayEnv(np.random.default_rng(0).uniform(-0.5, 0.5, (10_000, 8, 2)), [[1.0, -1.0]], [1.0])
         study = {"policies": {"uniform": fm.Uniform()}, "env": large, "horizon": 50, "seeds": 3}
         assert_same_results(fm.compare(**study, executor=client.get_executor()), fm.compare(**study))
-        assert len(sizes) == 3 and max(sizes) < 5000
+        assert len(sizes) > 1 and max(sizes) < 5000
 
         with (
             monkeypatch.context() as patch,

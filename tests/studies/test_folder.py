@@ -1,6 +1,9 @@
 import dataclasses
 import io
 import json
+import os
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from matplotlib import pyplot
 import fastmnl as fm
 from fastmnl.cli.main import main
 from fastmnl.io.archive import read_archive
+from fastmnl.studies import folder
 from fastmnl.studies.result_file import read_result, write_result
 
 from .support import assert_same_result, assert_same_results
@@ -60,9 +64,9 @@ def test_a_log_a_delay_and_a_users_code_are_never_overwritten(tmp_path):
 def test_loaded_results_keep_their_names_when_saved_again(tmp_path):
     study = {"policies": {"rs-mnl": {"radius": [1, 2]}}, "horizon": [10, 20], "seeds": 1}
     results = fm.sweep(study, tmp_path / "a")
-    for folder in "ab":
-        fm.save_results(fm.load_results(tmp_path / "a"), tmp_path / folder)
-        assert_same_results(fm.load_results(tmp_path / folder), results)
+    for name in "ab":
+        fm.save_results(fm.load_results(tmp_path / "a"), tmp_path / name)
+        assert_same_results(fm.load_results(tmp_path / name), results)
 
 
 def test_typed_names_stay_plain_text(tmp_path):
@@ -86,6 +90,62 @@ def test_pandas_and_numpy_read_the_folder_alone(tmp_path):
         np.testing.assert_array_equal(dict(run)["regret"], results["rs"][1].regret)
         header = json.loads(str(run["header"]))
     assert (header["seed"], header["fastmnl_version"]) == (1, fm.__version__)
+
+
+def test_saving_reads_only_the_runs_that_the_summary_lacks(tmp_path, monkeypatch):
+    def files_read_by_saving(name, seed):
+        for path in (tmp_path / "runs").iterdir():
+            os.utime(path, (0, 0))  # The clock may not have moved since the summary was written.
+        read.clear()
+        fm.save_results(fm.compare({name: fm.RSMNL(radius=seed)}, ENV, 10, [seed]), tmp_path)
+        count, table = len(read), pd.read_csv(tmp_path / "summary.csv")
+        expected = fm.load_results(tmp_path).to_frame()
+        for column in "file", "total_regret", "policy.radius":
+            assert table[column].fillna(0).tolist() == pytest.approx(expected[column].fillna(0).tolist())
+        assert table["name"].tolist() == [f"'{name}" for name in expected["name"]]
+        return count
+
+    read, open_archive = [], folder.open_archive
+    monkeypatch.setattr(folder, "open_archive", lambda *given: read.append(given) or open_archive(*given))
+    fm.save_results(fm.compare({"=rs": fm.RSMNL(), "-two\nlines": fm.Uniform()}, ENV, 10, 2), tmp_path)
+    assert files_read_by_saving("=rs", 1) == 0
+    next((tmp_path / "runs").glob("*seed0.npz")).unlink()
+    assert files_read_by_saving("=rs", 2) == 0
+    (tmp_path / "summary.csv").write_text((tmp_path / "summary.csv").read_text().replace("0.", "9."))
+    assert files_read_by_saving("=rs", 3) == 5
+
+
+@pytest.mark.parametrize("action", ["replace", "open", "unlink"])
+def test_a_file_that_another_process_holds_is_waited_for(action, tmp_path, monkeypatch):
+    """As on Windows, where a reader and a writer lock each other out."""
+    real, tries = getattr(Path, action), Counter()
+
+    def refuse_twice(path, *arguments, **options):
+        tries[path, arguments] += 1
+        is_shared = action == "replace" or (path.suffix in (".npz", ".json") and tmp_path in path.parents)
+        if is_shared and tries[path, arguments] <= 2:
+            raise PermissionError(13, "Access is denied")
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, action, refuse_twice)
+    found = fm.sweep({"policies": {"uniform": {}}, "horizon": 10, "seeds": 1}, tmp_path)
+    assert_same_results(fm.load_results(tmp_path), found)
+    assert max(tries.values()) > 2
+
+
+def test_processor_time_is_stored_and_tabled(tmp_path):
+    result = fm.simulate(fm.Uniform(), ENV, 10)
+    times = {"new": [1.0, 2.0], "old": [None, 2.0]}
+    seeds = iter(range(4))
+    runs = {
+        name: [dataclasses.replace(result, seed=next(seeds), cpu_seconds=time) for time in times[name]]
+        for name in times
+    }
+    fm.save_results(runs, tmp_path)
+    loaded = fm.load_results(tmp_path)
+    assert {name: [run.cpu_seconds for run in loaded[name]] for name in loaded} == times
+    np.testing.assert_equal(loaded.summary()["cpu_seconds"].tolist(), [1.5, np.nan])
+    np.testing.assert_equal(pd.read_csv(tmp_path / "summary.csv")["cpu_seconds"].tolist(), [1, 2, np.nan, 2])
 
 
 def test_missing_and_foreign_runs_are_mentioned(tmp_path, caplog):

@@ -72,7 +72,7 @@ def test_a_theory_learner_of_version_1_is_corrected_at_its_next_switch(name, rea
 def test_a_stored_folder_goes_on_from_its_checkpoint(stored, tmp_path):
     folder, executor = shutil.copytree(stored, tmp_path / "results"), Inline()
     fm.sweep(STUDY, folder, executor=executor, checkpoint_seconds=1e3)
-    assert [(task.seed, task.checkpoint is not None) for task in executor.tasks] == [(1, True)]
+    assert [(task.seeds, task.checkpoint is not None) for task in executor.tasks] == [([1], True)]
     results = fm.load_results(folder)
     assert_close(totals(results), stored)
     fm.save_results(results, folder)

@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastmnl as fm
@@ -28,10 +29,10 @@ def expected():
     return fm.compare(**STUDY)
 
 
-def interrupted(study, out, slices):
-    """With no time between checkpoints, a slice is one block: four of them for a run of STUDY."""
+def interrupted(study, out, tasks):
+    """With no time between checkpoints, a task is one block: four of them for a run of STUDY."""
     with pytest.raises(KeyboardInterrupt):
-        fm.sweep(study, out, executor=Inline(slices), checkpoint_seconds=0)
+        fm.sweep(study, out, executor=Inline(tasks), checkpoint_seconds=0)
 
 
 def test_a_sweep_returns_and_stores_what_compare_gives(tmp_path, expected):
@@ -58,11 +59,29 @@ def test_the_same_call_skips_finished_runs_and_continues_the_others(tmp_path, ex
     assert finished.items() <= contents(tmp_path / "runs").items()
 
 
+def test_each_name_has_the_seeds_that_were_asked_for_under_it(tmp_path):
+    def seeds_after(write, name, seeds):
+        study = {**STUDY, "policies": {name: fm.Uniform()}, "horizon": 10, "seeds": seeds}
+        folder = tmp_path / write
+        fm.sweep(study, folder) if write == "sweep" else fm.save_results(fm.compare(**study), folder)
+        found = {name: [run.seed for run in runs] for name, runs in fm.load_results(folder).items()}
+        assert pd.read_csv(folder / "summary.csv").groupby("name").seed.agg(list).to_dict() == found
+        return found
+
+    for write in "sweep", "save":
+        seeds_after(write, "tuning", 3)
+        assert seeds_after(write, "held out", [100, 101]) == {"tuning": [0, 1, 2], "held out": [100, 101]}
+        assert seeds_after(write, "tuning", [3]) == {"tuning": [0, 1, 2, 3], "held out": [100, 101]}
+        assert seeds_after(write, "renamed", 4) == {"renamed": [0, 1, 2, 3], "held out": [100, 101]}
+        assert seeds_after(write, "one", [1]) == {"renamed": [0, 1, 2, 3], "held out": [100, 101], "one": [1]}
+        assert seeds_after(write, "renamed", 4)["one"] == [1]
+
+
 def test_added_seeds_alone_are_run_and_a_new_name_runs_nothing(tmp_path):
     fm.sweep(STUDY, tmp_path)
     executor, renamed = Inline(), {"fast": fm.RSMNL(), "again": fm.RSMNL(switch_factor=2)}
     results = fm.sweep({**STUDY, "policies": renamed, "seeds": 3}, tmp_path, executor=executor)
-    assert [task.seed for task in executor.tasks] == [2]
+    assert [task.seeds for task in executor.tasks] == [[2]]
     assert list(results) == ["fast", "again"]
     counts = {name: len(runs) for name, runs in fm.load_results(tmp_path).items()}
     assert counts == {"uniform": 2, "fast": 3, "again": 3}
@@ -88,7 +107,7 @@ def test_two_studies_that_differ_in_one_setting_share_a_folder(change, labels, t
 
 
 def test_the_content_of_a_table_identifies_a_run_and_its_place_does_not(tmp_path):
-    def slices_played(folder):
+    def tasks_played(folder):
         executor = Inline()
         fm.sweep(folder / "study.toml", tmp_path / "out", executor=executor)
         return len(executor.tasks)
@@ -100,11 +119,11 @@ def test_the_content_of_a_table_identifies_a_run_and_its_place_does_not(tmp_path
         'horizon = 50\nseeds = 1\npolicies.uniform = {}\n[env]\npath = "data.csv"\noutcome = "PID"\n'
         'features = ["age", "educ"]\nrewards = {0 = 0, 1 = 1, 2 = 2, 3 = 3, 4 = 2, 5 = 1, 6 = 0}'
     )
-    assert slices_played(first) == 1
+    assert tasks_played(first) == 1
     shutil.move(first, moved)
-    assert slices_played(moved) == 0
+    assert tasks_played(moved) == 0
     (moved / "data.csv").write_text("\n".join(lines[:-1]))
-    assert slices_played(moved) == 1
+    assert tasks_played(moved) == 1
     assert len(fm.load_results(tmp_path / "out")) == 2
 
 

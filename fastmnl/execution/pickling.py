@@ -11,27 +11,32 @@ from weakref import WeakValueDictionary
 
 from ..user_code.digest import is_library
 
-# The parcels in this process, by key. Each is unpickled once, and never in the process that packed it.
-_PRESENT: WeakValueDictionary[str, "Parcel"] = WeakValueDictionary()
-_LAST_OPENED: deque["Parcel"] = deque(maxlen=4)
+# The payloads in this process, by key. Each is unpickled once, and never in the process that pickled it.
+_PRESENT: WeakValueDictionary[str, "Payload"] = WeakValueDictionary()
+_LAST_LOADED: deque["Payload"] = deque(maxlen=4)
 _LOCK = threading.RLock()
 
 
-class Parcel:
-    """An object that is pickled at most once, however many tasks carry it."""
+class Payload:
+    """A policy, an environment or tracks, pickled at most once however many tasks carry them.
+
+    `what` names the object in messages. A payload that came from another process has `data` and no value.
+    """
 
     def __init__(self, what: str, *value: Any, key: str = "", data: bytes = b"") -> None:
         self.what, self._value, self.key, self.data = what, value, key, data
         self.delivered = False  # The workers hold it already, so a task carries its key alone.
 
-    def seal(self) -> None:
+    def dump(self) -> None:
+        """Pickle the object now, unless that is done."""
         with _LOCK:
             if not self.key:
                 self.data = _pickled(self.what, *self._value)
                 self.key = hashlib.sha256(self.data).hexdigest()
                 _PRESENT[self.key] = self
 
-    def open(self) -> Any:
+    def load(self) -> Any:
+        """The object itself."""
         with _LOCK:
             if self._value:
                 return self._value[0]
@@ -40,21 +45,17 @@ class Parcel:
             holder = _PRESENT[self.key]
             if not holder._value:
                 holder._value = (cloudpickle.loads(holder.data),)
-                _LAST_OPENED.append(holder)
+                _LAST_LOADED.append(holder)
             return holder._value[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self.seal()
-        return arrived, (self.what, self.key, b"" if self.delivered else self.data)
+        self.dump()
+        return received, (self.what, self.key, b"" if self.delivered else self.data)
 
 
-def arrived(what: str, key: str, data: bytes) -> Parcel:
-    parcel = Parcel(what, key=key, data=data)
-    return _PRESENT.setdefault(key, parcel) if data else parcel
-
-
-def opened(value: Any) -> Any:
-    return value.open() if isinstance(value, Parcel) else value
+def received(what: str, key: str, data: bytes) -> Payload:
+    payload = Payload(what, key=key, data=data)
+    return _PRESENT.setdefault(key, payload) if data else payload
 
 
 def _pickled(what: str, value: Any) -> bytes:
