@@ -1,9 +1,7 @@
-"""The public names, and the direction of imports."""
+"""The public names."""
 
-import ast
 import subprocess
 import sys
-from importlib.util import resolve_name
 from pathlib import Path
 
 import fastmnl as fm
@@ -19,26 +17,8 @@ PUBLIC = """
     ArrayEnv CallableEnv CatalogEnv PaperEnv SyntheticEnv TableEnv
     Comparison CompiledPolicy FormatError Log PrecisionError Problem Result
     compare distributional_design evaluate fit_mnl g_optimal_design
-    load load_results save_results simulate sweep
+    load load_results save_results simulate sweep tune
 """
-# Each part may import itself and the parts of later lines. The rest of the top folder is "shared".
-LAYERS = [
-    {"__main__"},
-    {"cli"},
-    {"studies", "adapters", "precompile"},
-    {"experiments"},
-    {"policies"},
-    {"analysis"},
-    {"engine"},
-    {"environments"},
-    {"designs"},
-    {"shared"},
-    {"kernels"},
-    {"_checks"},
-    {"_frames", "_limits"},
-    {"_warnings"},
-]
-DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 
 
 def test_exactly_the_public_names_are_exported_and_each_has_a_docstring():
@@ -66,34 +46,6 @@ def test_a_learner_shows_nothing_by_accident(case):
         *("select", "update", "select_many", "probabilities", "save", "settings"),
         *("policy", "problem", "horizon", "seed", "theta", "n_samples", "n_updates", "update_rounds"),
     }
-
-
-def part_of(module):
-    part = module.split(".")[1]
-    return part if part in DEPTH else "shared"
-
-
-def imports_of(path, package):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{source}.{alias.name}" for alias in node.names)
-
-
-def test_imports_run_one_way():
-    files = {path: path.relative_to(ROOT) for path in (ROOT / "fastmnl").rglob("*.py")}
-    files |= {path: "fastmnl" / path.relative_to(ROOT) for path in (ROOT / "kernels").rglob("*.py")}
-    edges = {
-        (part_of(".".join(name.with_suffix("").parts)), part_of(target), name.name)
-        for path, name in files.items()
-        for target in imports_of(path, ".".join(name.parts[:-1]))
-        if target.startswith("fastmnl.")
-    }
-    assert ("engine", "kernels", "core.py") in edges
-    edges.remove(("environments", "analysis", "catalog.py"))  # `CatalogEnv.log` returns a `Log`.
-    assert [edge for edge in edges if edge[0] != edge[1] and DEPTH[edge[0]] >= DEPTH[edge[1]]] == []
 
 
 def test_importing_the_package_loads_no_heavy_library():

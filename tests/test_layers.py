@@ -6,7 +6,27 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+from fastmnl.policies.registry import POLICIES
+
 ROOT = Path(__file__).parents[1]
+# Each part may import itself and the parts of later lines.
+LAYERS = [
+    {"__init__", "__main__"},
+    {"cli"},
+    {"studies", "adapters", "precompile"},
+    {"execution"},
+    {"policies"},
+    {"analysis"},
+    {"engine"},
+    {"environments"},
+    {"designs"},
+    {"problem", "fitting"},
+    {"user_code"},
+    {"io", "support"},
+    {"kernels"},
+    {"inputs"},
+    {"errors", "_version"},
+]
 TREES = {
     ".".join(("fastmnl", *path.relative_to(ROOT).with_suffix("").parts[folder == "fastmnl" :])): ast.parse(
         path.read_text(encoding="utf-8")
@@ -54,23 +74,52 @@ def test_only_its_own_module_and_its_subclasses_touch_a_learners_private_members
     assert touched == set()
 
 
-def test_the_engine_knows_no_algorithm():
-    generic = [tree for module, tree in TREES.items() if re.search(r"\.(engine|play)\.|\.run$", module)]
-    names = {getattr(node, "attr", getattr(node, "id", "")) for tree in generic for node in ast.walk(tree)}
-    assert "n_updates" in names
-    assert {name for name in names if re.search("batch|surviv|switch|mnl", name.lower())} == set()
+def imports_of(module):
+    """The modules of the package that this one imports, at its top or inside a function."""
+    names = set()
+    for node in ast.walk(TREES[module]):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            names |= {source, *(f"{source}.{alias.name}" for alias in node.names)}
+    return (names | {f"{name}.__init__" for name in names}) & TREES.keys() - {"fastmnl.__init__"}
+
+
+IMPORTS = {module: imports_of(module) for module in TREES}
 
 
 def test_no_modules_import_each_other():
-    def imported(module, node):
-        source = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
-        return {source, *(f"{source}.{alias.name}" for alias in node.names)} & TREES.keys()
+    assert "fastmnl.io.archive" in IMPORTS["fastmnl.studies.folder"]
+    TopologicalSorter(IMPORTS).prepare()
 
-    graph = {
-        module: set().union(
-            *(imported(module, node) for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
-        )
-        for module, tree in TREES.items()
+
+def test_imports_run_one_way():
+    depth = {part: number for number, layer in enumerate(LAYERS) for part in layer}
+    assert {module.split(".")[1] for module in TREES} == depth.keys()
+    upward = [
+        (module, target)
+        for module, targets in IMPORTS.items()
+        for target in targets
+        if (own := module.split(".")[1]) != (other := target.split(".")[1]) and depth[own] >= depth[other]
+    ]
+    assert upward == []
+
+
+def test_the_engine_knows_no_algorithm():
+    """Neither it nor the driver imports a policy's code, even by way of another module, or names a policy."""
+    generic = {module for module in TREES if re.search(r"\.(engine|play|execution)\.", module)}
+    generic.remove("fastmnl.execution.reproduction")  # the paper's experiments
+    reached = set(generic)
+    while more := set().union(*map(IMPORTS.get, reached)) - reached:
+        reached |= more
+    assert {module for module in reached if ".policies." in module} == set()
+    algorithms = {*POLICIES, *(title for _, title in POLICIES.values())}
+    named = {
+        (module, word)
+        for module in generic
+        for node in ast.walk(TREES[module])
+        for word in (getattr(node, field, None) for field in ("id", "attr", "value"))
+        if isinstance(word, str) and word in algorithms
     }
-    assert "fastmnl.engine.core" in graph["fastmnl.engine.game"]
-    TopologicalSorter(graph).prepare()
+    assert named == set()

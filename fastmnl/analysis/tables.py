@@ -12,7 +12,7 @@ from .grouping import flattened
 from .quantities import final_values, mean_and_error, track_names, tracks_of
 from .result import Result
 
-_TOTALS = ("total_regret", "total_uniform_regret", "total_reward", "n_updates", "seconds", "cpu_seconds")
+_TOTALS = ("total_regret", "total_uniform_regret", "total_reward", "n_updates", "seconds")
 
 
 class Difference(NamedTuple):
@@ -25,12 +25,17 @@ class Difference(NamedTuple):
     n_seeds: int
 
 
+def _cpu_seconds(result: Result) -> float:
+    return math.nan if result.cpu_seconds is None else result.cpu_seconds
+
+
 def run_row(label: str, file: str | None, result: Result) -> dict[str, Any]:
     """One run, as a row of `to_frame` and of summary.csv."""
     totals = {name: getattr(result, name) for name in ("seed", "horizon", "delay", *_TOTALS)}
     return {
         "name": label,
         **totals,
+        "cpu_seconds": _cpu_seconds(result),
         "file": file,
         **flattened(result.policy, "policy."),
         **flattened(result.env, "env."),
@@ -43,7 +48,6 @@ def summary_row(results: Sequence[Result]) -> dict[str, Any]:
     """Means over seeds. The spread is the sample standard deviation, and 0 for one seed."""
     regrets = [result.total_regret for result in results]
     seconds = float(np.mean([result.seconds for result in results]))
-    cpu_seconds = [result.cpu_seconds for result in results]
     return {
         "seeds": len(results),
         "horizon": results[0].horizon,
@@ -53,7 +57,7 @@ def summary_row(results: Sequence[Result]) -> dict[str, Any]:
         "mean_reward": float(np.mean([result.total_reward for result in results])),
         "n_updates": float(np.mean([result.n_updates for result in results])),
         "seconds": seconds,
-        "cpu_seconds": None if None in cpu_seconds else float(np.mean(np.array(cpu_seconds))),
+        "cpu_seconds": float(np.mean([_cpu_seconds(result) for result in results])),
         "rounds_per_second": results[0].horizon / max(seconds, 1e-9),
     }
 

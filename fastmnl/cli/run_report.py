@@ -41,6 +41,8 @@ def _policy_report(results: Sequence[Result]) -> dict[str, Any]:
     ]
     regrets = [result.total_regret for result in results]
     row = {"policy": results[0].policy, **summary_row(results), "regrets": regrets, "batches": batches}
+    if np.isnan(row["cpu_seconds"]):  # JSON has no NaN.
+        row["cpu_seconds"] = None
     tracked = [result.tracked.values for result in results if result.tracked]
     if tracked:
         means = {name: float(np.mean([values[name][-1] for values in tracked])) for name in tracked[0]}
