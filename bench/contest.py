@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -31,15 +30,17 @@ class Entrant(NamedTuple):
     values: Sequence[float] = ()  # of its `radius_scale`, or else its `rate`
     tries_auto: bool = False  # beside its own ridge
 
-    def candidates(self) -> Iterator[tuple[str, Any]]:
+    def grid(self) -> dict[str, Sequence[Any]]:
         knob = "rate" if hasattr(self.policy, "rate") else "radius_scale"
-        scales = {str(Fraction(value)): {knob: value} for value in self.values} or {"": {}}
-        ridges = {"": {}, "auto": {"regularization": "auto"}} if self.tries_auto else {"": {}}
-        for scale, ridge in product(scales, ridges):
-            yield (
-                ", ".join(filter(None, [scale, ridge])),
-                replace(self.policy, **scales[scale], **ridges[ridge]),
-            )
+        grid: dict[str, Sequence[Any]] = {knob: self.values} if self.values else {}
+        if self.tries_auto:
+            grid["regularization"] = [self.policy.regularization, "auto"]
+        return grid
+
+    def setting_of(self, tuned: Any) -> str:
+        """The tuned values, as the tables show them."""
+        scale = [str(Fraction(getattr(tuned, name))) for name in self.grid() if name != "regularization"]
+        return ", ".join([*scale, "auto"] if self.tries_auto and tuned.regularization == "auto" else scale)
 
 
 def powers(low: int, high: int, step: int = 1) -> list[float]:
@@ -112,16 +113,18 @@ def judge(entrant: Entrant, arena: Arena) -> dict[str, Any]:
         return fm.compare(policies, arena.env, arena.horizon, seeds, n_jobs=1, progress=False)
 
     logging.getLogger("fastmnl").setLevel(logging.ERROR)  # Some candidates are bad on purpose.
-    candidates = dict(entrant.candidates())
-    best = play(candidates, range(arena.tuning_seeds)).summary().mean_regret.idxmin()
+    tuning_seeds = range(arena.tuning_seeds)
+    best = fm.tune(
+        entrant.policy, entrant.grid(), arena.env, arena.horizon, tuning_seeds, n_jobs=1, progress=False
+    ).best
     seeds = range(FIRST_JUDGING_SEED, FIRST_JUDGING_SEED + arena.judging_seeds)
     began = time.process_time()
-    study = play({"tuned": candidates[best]}, seeds)
+    study = play({"tuned": best}, seeds)
     seconds = time.process_time() - began
-    default = study if candidates[best] == entrant.policy else play({"default": entrant.policy}, seeds)
+    default = study if best == entrant.policy else play({"default": entrant.policy}, seeds)
     tuned = study.summary().iloc[0]
     return {
-        "setting": best,
+        "setting": entrant.setting_of(best),
         "regret": tuned.mean_regret,
         "error": tuned.se_regret,
         "untuned": default.summary().mean_regret.iloc[0],

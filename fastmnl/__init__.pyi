@@ -36,5 +36,6 @@ from .problem import Problem as Problem
 from .studies.folder import load_results as load_results
 from .studies.folder import save_results as save_results
 from .studies.sweep import sweep as sweep
+from .studies.tuning import tune as tune
 
 __version__: str

@@ -154,3 +154,50 @@ def test_the_command_offers_the_same(tmp_path, capsys):
     assert r"plain & $3.00$ & $5.00$ \\" in (tmp_path / "t.tex").read_text()
     assert main(["plot", str(tmp_path), "--where", "rate=7"]) == 2
     assert "policy.rate = 7" in capsys.readouterr().err
+
+
+def test_a_setting_that_is_unset_in_every_run_is_refused_with_those_that_vary():
+    study = fm.Comparison({f"a{dim}": seeds([1], env={"kappa": None, "dim": dim}) for dim in (2, 3)})
+    with pytest.raises(ValueError, match=r"env\.kappa is unset in all these runs.*that vary are env\.dim$"):
+        study.plot(x="kappa")
+
+
+def updating(counts, total, **policy):
+    runs = seeds([total] * len(counts), policy=policy)
+    return [dataclasses.replace(run, update_rounds=range(n)) for run, n in zip(runs, counts, strict=True)]
+
+
+def lines_by_updates(results):
+    figure = fm.Comparison(results).plot(x="n_updates", logx=True)
+    assert figure.axes[0].get_xlabel() == "Policy updates"
+    return dict(zip(names_in(figure.legends[0]), points_of(figure.axes[0]), strict=True))
+
+
+def test_against_updates_an_algorithm_is_one_line_whatever_its_budget_is_called_and_its_radius():
+    results = {
+        "a, often": updating([20, 25], 1, name="a", max_updates=None, switch_factor=2, radius=1),
+        "b 3": updating([3], 7, name="b", batches=3, rate=2),
+        "a 3": updating([3], 9, name="a", max_updates=3, switch_factor=None, radius=0.5),
+        "b 9": updating([9], 6, name="b", batches=9, rate=4),
+        "a 10": updating([10], 4, name="a", max_updates=10, switch_factor=None, radius=2),
+        "never": updating([0], 50, name="uniform"),
+    }
+    assert lines_by_updates(results) == {
+        "a": [[3, 9], [10, 4], [22.5, 1]],
+        "b": [[3, 7], [9, 6]],
+        "never": [[0, 50], [1, 50]],
+    }
+    with pytest.raises(ValueError, match="none of these runs has counted a policy update"):
+        lines_by_updates({"never": results["never"]})
+
+
+@pytest.mark.parametrize(("setting", "values"), [("radius", (1, 2)), ("preset", ("auto", "paper"))])
+def test_against_updates_presets_and_a_second_axis_of_the_grid_give_lines_of_their_own(setting, values):
+    results = {
+        f"a (max_updates={n}, {setting}={value})": updating([n], n + i, max_updates=n, **{setting: value})
+        for n in (2, 8)
+        for i, value in enumerate(values)
+    }
+    assert lines_by_updates(results) == {
+        f"a ({setting}={value})": [[2, 2 + i], [8, 8 + i]] for i, value in enumerate(values)
+    }

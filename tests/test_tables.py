@@ -148,3 +148,20 @@ def test_names_stay_text_in_latex():
     assert escaped("[x] \\input{a}\n$1 & #2~^<---") == (
         r"{[}x{]} \textbackslash{}input\{a\} \$1 \& \#2\textasciitilde{}\textasciicircum{}\textless{}-{}-{}-"
     )
+
+
+def test_where_picks_seeds():
+    def seeds_where(**wanted):
+        return {name: [run.seed for run in runs] for name, runs in study.where(**wanted).items()}
+
+    study = fm.Comparison({"a": seeds([1, 2, 3, 4]), "b": seeds([5, 6], policy={"rate": 2})})
+    assert seeds_where(seed=range(1, 10**15, 2)) == {"a": [1, 3], "b": [1]}
+    assert seeds_where(seed=2) == seeds_where(seed=np.array([2, 9])) == {"a": [2]}
+    assert seeds_where(seed=[0, 3], rate=2) == {"b": [0]}
+    with pytest.raises(ValueError, match="none of these runs has seed = 7; theirs go from 0 to 3"):
+        study.where(seed=7)
+    with pytest.raises(TypeError, match="seed"):
+        study.where(seed="12")
+    study = fm.Comparison({f"own {seed}": seeds([1, 2], policy={"seed": seed}) for seed in (0, 1)})
+    assert seeds_where(seed=1) == {"own 1": [0, 1]}
+    assert seeds_where(seed=[1]) == {"own 0": [1], "own 1": [1]}

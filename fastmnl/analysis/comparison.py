@@ -19,10 +19,21 @@ if TYPE_CHECKING:
 
 
 class Comparison(Mapping[str, list[Result]]):
-    """Maps each policy's name to its results, in seed order.
+    """The results of `compare`, `sweep` or `load_results`: a mapping from each name to its list of `Result`.
 
-    `failures` maps (name, seed) to the error of each run that `on_error="skip"` has left out, and
-    `files` to the place of each run in its results folder, if it came from one.
+    Attributes
+    ----------
+    failures : the error of each run that `on_error="skip"` left out, by (name, seed).
+    files : the place of each run within its results folder, by (name, seed), if it came from one.
+
+    Examples
+    --------
+    >>> import fastmnl as fm
+    >>> study = fm.compare({"rs": fm.RSMNL(), "uniform": fm.Uniform()}, fm.SyntheticEnv(), 1000, seeds=4)
+    >>> study.summary()["mean_regret"].idxmin()
+    'rs'
+    >>> [result.seed for result in study.where(seed=[1, 3])["rs"]]
+    [1, 3]
     """
 
     def __init__(
@@ -52,7 +63,8 @@ class Comparison(Mapping[str, list[Result]]):
     def where(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> "Comparison":
         """The runs that have these settings, as in `where(dim=3)` or `where({"env.dim": 3})`.
 
-        None stands for a setting that is unset. Names keep only the settings that still tell them apart.
+        `seed` takes one seed or several, as in `where(seed=range(100, 120))`. None stands for a setting that
+        is unset. Names keep only the settings that still tell them apart.
         """
         kept = matching(self, {**(settings or {}), **more})
         files = {
@@ -121,7 +133,9 @@ class Comparison(Mapping[str, list[Result]]):
         ----------
         path : where to save the figure. Without one it is a pyplot figure, for `plt.show()`.
         y : "regret", "reward", "uniform_regret", "updates", or the name of a track.
-        x : "rounds", or a setting such as "policy.radius", "env.dim" or "horizon" to draw y's final value by.
+        x : "rounds" draws y over time. A setting, such as "policy.radius", "env.dim" or "horizon", draws y's
+            final value against it. "n_updates" draws that against the mean number of policy updates, with a
+            line for each algorithm.
         band : "sd" or "se" for two standard deviations or errors, "quartiles", "range", or None.
         ax : your own axes, which then get all the lines.
         logx, logy : logarithmic axes.

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from . import plots
-from .grouping import Results, by_condition, by_setting
+from .grouping import Results, by_condition, by_setting, by_updates
 from .panels import Lines, Look, Styles, against_rounds, against_setting, regret_and_updates
 from .quantities import check_quantity
 
@@ -38,7 +38,7 @@ def draw_comparison(
         panels = by_condition(results)
         draw = partial(regret_and_updates, look) if paired else partial(against_rounds, y, look)
     else:
-        x, panels = by_setting(results, x)
+        x, panels = (x, by_updates(results)) if x == "n_updates" else by_setting(results, x)
         draw = partial(against_setting, y, x, look)
     figure: Any = _new_figure(in_pyplot) if ax is None else ax.figure.figure
     lines = _fill_figure(figure, panels, draw, paired) if ax is None else _fill_axes(ax, panels, draw)

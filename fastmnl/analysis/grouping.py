@@ -1,10 +1,11 @@
 """Sorting a comparison's runs by their settings, into the panels and lines of a figure or a table."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from ..inputs import _checks, _frames
 from ..inputs.settings import refuse_unknown
 from ..user_code.describe import json_value
 from .labels import conditions, digest, labels, run_settings, settings_of
@@ -14,6 +15,9 @@ Results: TypeAlias = Mapping[str, Sequence[Result]]
 
 # Where `labels` begins to add settings to a name.
 _ADDED = re.compile(r" [(\[][\w.]+=.*[)\]]( #\d+)?$", re.S)
+
+# The settings by which built-in policies are told how often to update.
+_BUDGETS = ("max_updates", "batch_ends", "n_batches", "switch_factor", "update_every")
 
 
 class Point(NamedTuple):
@@ -96,19 +100,42 @@ def matching(results: Results, wanted: Mapping[str, Any]) -> dict[str, tuple[str
     """The runs that have these settings, with their old labels, under labels of what still differs."""
     groups = everything = _groups(results)
     for short, value in wanted.items():
+        if short == "seed" and not _means_own_seed_setting(value, everything):
+            groups = _with_seeds(groups, value)
+            continue
         setting = _full_name(short, everything)
         found = [_taken_out(setting, group.settings)[0] for group in groups]
         stored = json_value(value)
         if stored not in found and isinstance(stored, str) and ":" in stored:
-            stored = re.split("[:.]", stored)[
-                -1
-            ]  # Results keep a study file's module:name as the name alone.
+            # Results keep a study file's module:name as the name alone.
+            stored = re.split("[:.]", stored)[-1]
         if stored not in found:
             values = ", ".join(dict.fromkeys(map(repr, found)))
             raise ValueError(f"none of these runs has {setting} = {value!r}; they have {values}")
         groups = [group for group, each in zip(groups, found, strict=True) if each == stored]
     names = labels([group.name for group in groups], [_for_labels(group.settings) for group in groups])
     return {name: (group.label, group.runs) for name, group in zip(names, groups, strict=True)}
+
+
+def _means_own_seed_setting(value: Any, groups: Iterable[_Group]) -> bool:
+    """A user's policy or environment may have a setting called `seed`, which a single value then means."""
+    has_one = any(key.endswith(".seed") for group in groups for key in group.settings)
+    return has_one and not isinstance(value, Iterable)
+
+
+def _with_seeds(groups: Sequence[_Group], wanted: Any) -> list[_Group]:
+    """The runs of one seed, or of any in a collection."""
+    seeds = _frames.as_list("seed", wanted)
+    if not isinstance(seeds, range):
+        is_many = isinstance(seeds, Iterable) and not isinstance(seeds, str)
+        seeds = {_checks.seed("seed", seed) for seed in (seeds if is_many else [seeds])}
+    kept = [group._replace(runs=[run for run in group.runs if run.seed in seeds]) for group in groups]
+    if groups and not any(group.runs for group in kept):
+        found = [run.seed for group in groups for run in group.runs]
+        raise ValueError(
+            f"none of these runs has seed = {wanted!r}; theirs go from {min(found)} to {max(found)}"
+        )
+    return [group for group in kept if group.runs]
 
 
 def by_condition(results: Results) -> dict[str, dict[str, Sequence[Result]]]:
@@ -138,12 +165,78 @@ def by_setting(results: Results, setting: str) -> tuple[str, dict[str, dict[str,
         point = Point(_resolved(setting, group) if value is None else value, group.runs)
         alike[digest(rest)].append((group.name, point, rest))
     lines = [line for members in alike.values() for line in _lines(members)]
+    if all(point.value is None for _, points, _ in lines for point in points):
+        raise ValueError(f"{setting} is unset in all these runs; {_what_varies(groups)}")
+    return setting, _in_panels(lines)
+
+
+def _what_varies(groups: Sequence[_Group]) -> str:
+    values = defaultdict(set)
+    for group in groups:
+        for key, value in group.settings.items():
+            values[key].add(digest(value))
+    varied = [key for key in values if len(values[key]) > 1]
+    return f"the settings that vary are {', '.join(varied)}" if varied else "no setting varies among them"
+
+
+def by_updates(results: Results) -> dict[str, dict[str, list[Point]]]:
+    """For each condition, a line for each algorithm and preset, with a point at each mean number of updates.
+
+    Other settings may differ along a line, since each budget may have been tuned for itself.
+    """
+    alike = defaultdict(list)
+    for group in _groups(results):
+        policy, condition = _taken_out("policy", group.settings)
+        alike[digest([policy["name"], policy.get("preset"), condition])].append(group)
+    lines = [
+        (name, [Point(_mean_updates(group) or None, group.runs) for group in line], _shared_settings(line))
+        for groups in alike.values()
+        for name, line in _one_of_each_budget(groups)
+    ]
+    if all(point.value is None for _, points, _ in lines for point in points):
+        raise ValueError("none of these runs has counted a policy update")
+    return _in_panels(lines)
+
+
+def _mean_updates(group: _Group) -> float:
+    return sum(run.n_updates for run in group.runs) / len(group.runs)
+
+
+def _shared_settings(groups: Sequence[_Group]) -> dict[str, Any]:
+    first, *others = (group.settings for group in groups)
+    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+
+
+def _budget(group: _Group) -> str | None:
+    """Equal for runs that were allowed the same updates, and None for runs that made none."""
+    policy, updates = group.runs[0].policy, _mean_updates(group)
+    return digest([policy[key] for key in _BUDGETS if key in policy] or updates) if updates else None
+
+
+def _one_of_each_budget(groups: Sequence[_Group]) -> list[tuple[str, list[_Group]]]:
+    """Named lines for one algorithm. Where a budget comes twice, the runs' names or their order part them."""
+    budgets = [_budget(group) for group in groups]
+    repeats, names = len(set(budgets)) < len(budgets), Counter(group.name for group in groups)
+    lines, copies = defaultdict(list), Counter[Any]()
+    for group, budget in zip(groups, budgets, strict=True):
+        family = group.name if repeats and names[group.name] > 1 else None
+        copies[family, budget] += 1
+        # Runs without any update are drawn right across, so they join no line.
+        lines[family, copies[family, budget], budget is None].append(group)
+    return [
+        (line[0].name if len({group.name for group in line}) == 1 else line[0].settings["policy.name"], line)
+        for line in lines.values()
+    ]
+
+
+def _in_panels(lines: Sequence[tuple[str, list[Point], Any]]) -> dict[str, dict[str, list[Point]]]:
+    """Sort lines by condition. Each is a name, its points, and the settings that those share."""
     settings = [_for_labels(rest) for _, _, rest in lines]
     names = labels([name for name, _, _ in lines], settings)
     panels: dict[str, dict[str, list[Point]]] = defaultdict(dict)
     for title, name, (_, points, _) in zip(conditions(settings), names, lines, strict=True):
         panels[title][name.removesuffix(f" [{title}]")] = points
-    return setting, panels
+    return panels
 
 
 def _lines(members: Sequence[tuple[str, Point, Any]]) -> list[tuple[str, list[Point], Any]]:

@@ -14,7 +14,7 @@ from ..inputs import _checks
 from ..kernels.vector.layout import Floats
 from . import plots
 from .grouping import Point, Results
-from .quantities import final_values
+from .quantities import TITLES, final_values
 
 Lines: TypeAlias = dict[str, Any]
 Styles: TypeAlias = Mapping[str, int]  # the number of each name's style
@@ -122,8 +122,9 @@ def against_setting(
         axes.vlines(places, heights[1], heights[2], style["color"], alpha=0.6)
         style["linestyle"] = "none"
         lines[name] = axes.plot(places, heights[0], **style)[0]
-    look.finish(axes, x.partition(".")[2] or x, y, lines)
-    scale.mark(axes)
+    look.finish(axes, TITLES["updates"] if x == "n_updates" else x.partition(".")[2] or x, y, lines)
+    if x != "n_updates" or all(value.is_integer() for value in scale.values):  # Other means make long ticks.
+        scale.mark(axes)
     return lines
 
 

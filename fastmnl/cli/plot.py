@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="draw only the runs with this setting, where `default` means unset; may be repeated",
     )
     add("--y", help="regret, reward, uniform_regret, updates or a track (default: regret beside updates)")
-    add("--x", help="rounds (the default), or a setting such as policy.radius to draw the final value by")
+    add("--x", help="rounds (the default); or n_updates or a setting such as policy.radius, for final values")
     add("--band", default="sd", help="the spread over seeds: sd (the default), se, quartiles, range or none")
     add("--logx", action="store_true", help="a logarithmic horizontal axis")
     add("--logy", action="store_true", help="a logarithmic vertical axis")

@@ -1,5 +1,6 @@
 """What surrounds any long computation: a progress bar, a clock of compilation, and BLAS on one thread."""
 
+import sys
 import threading
 import time
 from collections.abc import Iterator

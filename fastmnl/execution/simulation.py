@@ -32,18 +32,27 @@ def simulate(
     n_jobs: int = 1,
     progress: bool | None = None,
 ) -> Result:
-    """Play `horizon` rounds of a policy in an environment.
+    """Play one run of a policy in an environment, and return its `Result`.
 
     Parameters
     ----------
-    policy : a built-in policy, or any object of your own: see docs/plugging-in.md.
-    seed : fixes the instance, the arms, the outcomes and the policy's own draws.
-    record : "all" also keeps every round, in `result.log`.
+    policy : a built-in policy such as `RSMNL("auto")`, or your own: see docs/plugging-in.md.
+    env : the bandit, such as `SyntheticEnv()`.
+    horizon : the number of rounds.
+    seed : fixes the instance, the arms, the outcomes and the policy's own random draws.
+    record : "summary" keeps the curves of regret and reward. "all" also keeps every round, in `result.log`.
     delay : an outcome reaches the learner after this many further rounds.
-    track : what to measure along the way, for `result.tracks`: a list from "error", "seconds", "coverage"
-        and "width", or {name: function(learner, instance)}.
-    n_jobs : threads for one run of a built-in policy, or -1 for all cores. It changes no result.
-    progress : show a progress bar; by default on a terminal, for runs of over a second.
+    track : what else to measure during the run, for `result.tracks`. Either a list of names from "error",
+        "seconds", "coverage" and "width", or {name: function(learner, instance)}.
+    n_jobs : the threads that share this run, or -1 for one on each core. It changes no result.
+    progress : whether to show a progress bar. By default it shows on a terminal, after one second.
+
+    Examples
+    --------
+    >>> import fastmnl as fm
+    >>> result = fm.simulate(fm.RSMNL(), fm.SyntheticEnv(), horizon=1000, seed=3)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
     n_jobs = _checks.jobs("n_jobs", n_jobs)
     with computing():
@@ -76,18 +85,30 @@ def compare(
     on_error: str = "raise",
     progress: bool | None = None,
 ) -> Comparison:
-    """Run each named policy on each seed. For a seed, all meet the same rounds.
+    """Run each policy on each seed, in parallel, and return a `Comparison`.
+
+    For one seed, all policies meet the same instance, arms and outcomes. The choice of workers changes no
+    result. For work that should survive a crash, use `sweep`.
 
     Parameters
     ----------
-    seeds : a list, or a number n for 0..n-1.
+    policies : a policy for each name. The names appear in tables and figures.
+    seeds : a list of seeds, or a number n for the seeds 0 to n - 1.
     n_jobs : the most runs under way at once; -1 for one on each core, or on each of the executor's workers.
-    backend : "threads", which play a policy written in Python one run at a time, or "processes".
+    backend : "threads" or "processes". Choose processes for a policy or environment written in Python,
+        which threads cannot run in parallel.
     executor : any concurrent.futures.Executor, in place of the backend.
-    on_error : "raise" a run's error, with a note of its policy and seed; or "skip" that run, and keep the
-        error in the comparison's `failures`.
+    on_error : "raise" stops at the first run that fails, and names its policy and seed. "skip" leaves that
+        run out, and keeps its error in the comparison's `failures`.
 
     The other arguments are those of `simulate`.
+
+    Examples
+    --------
+    >>> import fastmnl as fm
+    >>> study = fm.compare({"rs": fm.RSMNL(), "uniform": fm.Uniform()}, fm.SyntheticEnv(), 1000, seeds=4)
+    >>> study.difference("rs", "uniform").high < 0
+    True
     """
     if not isinstance(policies, Mapping) or not all(isinstance(name, str) for name in policies):
         raise TypeError('policies must map names to policies, as in {"rs": RSMNL()}')

@@ -205,9 +205,19 @@ def _kept_apart(store: Folder, stored: list[Series], name: str, runs: list[Resul
 
 
 def save_results(results: Mapping[str, Sequence[Result]], folder: PathLike) -> None:
-    """Add what `compare` returned to a results folder, which is made if need be.
+    """Add results to a folder, from which `load_results` and `fastmnl plot` read them.
 
     Each result is stored whole, with its log if it has one. Runs with other settings or seeds stay.
+
+    Parameters
+    ----------
+    results : what `compare` returned, or any mapping from names to lists of `Result`.
+    folder : the results folder, which is made if need be.
+
+    Examples
+    --------
+    >>> import fastmnl as fm
+    >>> fm.save_results(fm.compare({"rs": fm.RSMNL()}, fm.SyntheticEnv(), 100, seeds=2), "out/saved")
     """
     if not isinstance(results, Mapping) or not all(
         isinstance(name, str) and isinstance(runs, Sequence) and all(isinstance(r, Result) for r in runs)
@@ -233,9 +243,20 @@ def save_results(results: Mapping[str, Sequence[Result]], folder: PathLike) -> N
 
 
 def load_results(folder: PathLike) -> Comparison:
-    """Read every finished run in a results folder, also while a sweep is writing to it.
+    """Read every finished run in a results folder, as a `Comparison`. A sweep may still be writing there.
 
     A name is followed by the settings that tell its runs from the others in the folder, if any do.
+
+    Parameters
+    ----------
+    folder : a folder that `sweep`, `save_results` or `fastmnl run --out` wrote.
+
+    Examples
+    --------
+    >>> import fastmnl as fm
+    >>> fm.save_results(fm.compare({"rs": fm.RSMNL()}, fm.SyntheticEnv(), 100, seeds=2), "out/loaded")
+    >>> [result.seed for result in fm.load_results("out/loaded")["rs"]]
+    [0, 1]
     """
     store = Folder(folder)
     index = store.index()

@@ -38,11 +38,18 @@ def default_environment(settings: Mapping[str, Any]) -> str:
 
 
 def _make_users(name: str, settings: Mapping[str, Any], folder: Path) -> Any:
-    """Call a class or a function with the settings. A finished object takes them in place of its own."""
-    from ..engine.compiled import CompiledPolicy
     from ..user_code.describe import import_named
 
-    found = import_named(name, folder)
+    return with_settings(import_named(name, folder), settings, name)
+
+
+def with_settings(found: Any, settings: Mapping[str, Any], name: str) -> Any:
+    """Call a class or a function with the settings. A finished object takes them in place of its own.
+
+    `name` stands for the object in messages.
+    """
+    from ..engine.compiled import CompiledPolicy
+
     if isinstance(found, CompiledPolicy):
         settings = {**found.settings, **settings}
         inspect.signature(found.functions[0]).bind("problem", "horizon", "seed", **settings)

@@ -35,24 +35,30 @@ def sweep(
     on_error: str = "raise",
     progress: bool | None = None,
 ) -> Comparison:
-    """Run a grid of policies, environments, horizons, delays and seeds, and return its results.
+    """Run a grid of policies, environments, horizons, delays and seeds, and store each result in a folder.
 
-    The same call again skips finished runs, and goes on with the others from their checkpoints. A run that
-    fails stops no other.
+    After a crash or Ctrl-C, repeat the call. It skips the finished runs, and continues the others from their
+    checkpoints. A run that fails stops no other. It returns the `Comparison` of this study's runs.
 
     Parameters
     ----------
-    study : the path of a TOML file, or a mapping with its keys: policies, env, horizon, seeds, delay, record
-        and track. In a mapping, any policy or environment may stand for a table of settings.
-    out : the results folder. Studies may share one.
-    n_jobs : the most runs under way at once; -1 for one on each core, or on each of the given workers.
-    backend : "threads", which play a policy written in Python one run at a time, or "processes".
-    executor : any concurrent.futures.Executor, in place of the backend. Its workers need no shared disk.
+    study : the path of a TOML file, or a mapping with the same keys: policies, env, horizon, seeds, delay,
+        record and track. Every value in a list is tried. In a mapping, a policy or an environment may be
+        given as an object. See docs/studies.md.
+    out : the results folder, which is made if need be. Several studies may share one.
+    n_jobs, backend, executor, progress : as for `compare`. Workers need no shared disk.
     scheduler : the address of a Dask scheduler, in place of the backend.
-    checkpoint_seconds : about the most work that a crash can cost a run. A large state stretches it.
-    on_error : "raise" the errors of runs at the end, as an ExceptionGroup; or "skip" those runs, and keep the
-        errors in the comparison's `failures`.
-    progress : show a progress bar; by default on a terminal, for studies of over a second.
+    checkpoint_seconds : the time between two checkpoints of a run, and so the most work that a crash costs
+        it. A state of over 10 MB for each of these seconds is stored less often.
+    on_error : "raise" finishes the other runs, and then raises all errors as an ExceptionGroup. "skip" keeps
+        them in the comparison's `failures`.
+
+    Examples
+    --------
+    >>> import fastmnl as fm
+    >>> study = {"policies": {"rs-mnl": {"radius": [1, 2]}}, "horizon": 1000, "seeds": 3}
+    >>> list(fm.sweep(study, "out/radii"))
+    ['rs-mnl (radius=1)', 'rs-mnl (radius=2)']
     """
     chosen, skip = check_backend(n_jobs, backend, executor, scheduler), skips(on_error)
     checkpoint_seconds = _checks.non_negative("checkpoint_seconds", checkpoint_seconds)
