@@ -1,5 +1,7 @@
 """What a learner is told about a bandit before it starts."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,15 +17,24 @@ from .kernels.vector.layout import Floats, Outcomes
 
 @dataclass(frozen=True, eq=False, init=False)
 class Problem:
-    """The public facts of an MNL bandit.
+    """What a learner is told about a bandit before it starts: its sizes, rewards and bounds.
+
+    You need one to start a learner yourself, with `policy.start(problem)`. An environment makes its own.
 
     Parameters
     ----------
-    dim : the number of features of an arm, d.
-    rewards : what outcomes 1..K pay, rho. Outcome 0 pays 0.
-    param_bound : a bound S on the Frobenius norm of the true parameter.
-    arm_bound : a bound L on the norm of an arm. Learners work on x / L, with S L for S.
-    reward_bound : a bound R on the norm of `rewards`; by default that norm.
+    dim : d, the number of features of an arm.
+    rewards : what the outcomes 1 to K pay, (K,). Outcome 0 pays 0.
+    param_bound : S, an upper bound on the Frobenius norm of the true parameter theta.
+    arm_bound : an upper bound on the Euclidean norm of an arm. A longer arm is refused.
+    reward_bound : an upper bound on the Euclidean norm of `rewards`; by default that norm.
+
+    Examples
+    --------
+    >>> problem = fm.Problem(dim=2, rewards=[0.2, 1.0], param_bound=2)
+    >>> problem.n_outcomes
+    2
+    >>> learner = fm.RSMNL().start(problem)
     """
 
     dim: int

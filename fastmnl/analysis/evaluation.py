@@ -24,12 +24,16 @@ _FEW_REWARDS = 9
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What a policy would have earned on a log's rounds.
+    """What `evaluate` returns: estimates of a policy's mean reward per round.
 
     Attributes
     ----------
-    ips, doubly_robust : the inverse-propensity estimate, and the one that also uses a reward model.
-    effective_sample_size : (sum w)^2 / sum w^2, for the importance weights w.
+    ips : the inverse-propensity estimate, with its `value`, `low`, `high` and `standard_error`.
+    doubly_robust : the same for the estimate that also uses a reward model. It is usually more precise.
+    effective_sample_size : about how many rounds played by the policy itself would tell as much as the log.
+        For the importance weights w, it is (sum w)^2 / sum w^2.
+    n_rounds : the length of the log.
+    confidence : the level of the intervals from `low` to `high`.
     """
 
     ips: Interval
@@ -40,14 +44,28 @@ class Evaluation:
 
 
 def evaluate(policy: Any, log: Log, *, confidence: float = 0.95, regularization: float = 1.0) -> Evaluation:
-    """Estimate the mean reward per round of a fixed policy, from logged rounds.
+    """Estimate the mean reward per round that a fixed policy would have earned on a log's rounds.
+
+    It warns if the log holds too little evidence, and refuses a log that gave no chance to an arm that the
+    policy plays.
 
     Parameters
     ----------
-    policy : a learner, which is asked for its `probabilities` (or else its choice) and never updated; or
-        the chance of playing each arm in each round, (T, N). It must not have learnt from this log.
-    confidence : the stated coverage of the intervals.
-    regularization : the ridge of the MNL reward model in the doubly robust estimate.
+    policy : a learner, which is not updated and must not have learnt from this log; or the chance of playing
+        each arm in each round, (T, N).
+    log : a `Log` with propensities. Its rounds may be in any order.
+    confidence : the level of the confidence intervals.
+    regularization : the ridge of the reward model in the doubly robust estimate.
+
+    Examples
+    --------
+    What would always playing the first of two arms have earned? The true answer is 0.5.
+
+    >>> env = fm.ArrayEnv([[0.0], [1.0]], theta=[[-2.0]], rewards=[1.0])
+    >>> log = fm.simulate(fm.Uniform(), env, horizon=4000, record="all").log
+    >>> found = fm.evaluate(np.tile([1, 0], (4000, 1)), log).doubly_robust
+    >>> round(found.value, 1), found.low < 0.5 < found.high
+    (0.5, True)
     """
     if not isinstance(log, Log):
         raise TypeError(f'log must be a fastmnl.Log, as record="all" gives, not {type(log).__name__}')

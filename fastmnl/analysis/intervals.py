@@ -12,7 +12,7 @@ _NEARLY_NORMAL = 0.15
 
 
 class Interval(NamedTuple):
-    """An estimate of the mean reward per round, with its confidence interval."""
+    """An estimate `value` of the mean reward per round, and its confidence interval from `low` to `high`."""
 
     value: float
     low: float

@@ -1,5 +1,7 @@
 """Every round of a run, or of a user's own system."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -36,19 +38,30 @@ _PLAYS = ("chosen", "outcomes", "payouts", "regret")
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Log:
-    """Logged rounds. Where a round has fewer arms than the largest, the rest of its row is padding.
+    """The rounds of a bandit: the arms that were offered, the one that was played, and its outcome.
+
+    Use a log to warm-start a learner, or to score a policy with `evaluate`. Build one from your own arrays
+    here. `simulate(..., record="all")` and `CatalogEnv.log` also give one.
 
     Parameters
     ----------
-    arms : the offered sets, (T, N, d), or a list of (N, d) sets of changing size. A float64 array is kept
-        as it is, not copied.
-    chosen : the index of the arm played in each round.
-    outcomes : each round's outcome, 0..K.
-    payouts : the reward of each of the outcomes 0..K.
-    n_arms : how many arms each round offered; by default all of its set.
-    probabilities : the logging policy's chance of playing each offered arm, shaped like the sets: (T, N).
-    regret : each round's regret, where it is known.
-    propensities : the chance of the played arm alone, (T,), for logs that kept no `probabilities`.
+    arms : the d features of the N arms in each of T rounds, (T, N, d), or a list of T sets of any size. A
+        float64 array is kept as it is, not copied.
+    chosen : the index of the played arm, (T,).
+    outcomes : the outcome of the played arm, from 0 to K, (T,).
+    payouts : the reward of each outcome from 0 to K, (K + 1,).
+    n_arms : how many arms each round offered, (T,), if the rest of its row is padding.
+    probabilities : the logging policy's chance of playing each arm, (T, N).
+    regret : each round's regret, (T,), if it is known.
+    propensities : the chance of the played arm alone, (T,). It must be above 0. `evaluate` needs either
+        this or `probabilities`.
+
+    Examples
+    --------
+    >>> arms = [[[1, 0], [0, 1]], [[0.6, 0.8], [1, 0], [0, -1]]]
+    >>> log = fm.Log(arms, chosen=[1, 0], outcomes=[2, 0], payouts=[0, 0.5, 1.5], propensities=[0.5, 0.8])
+    >>> log.played_arms.tolist(), log.reward.tolist()
+    ([[0.0, 1.0], [0.6, 0.8]], [1.5, 0.0])
     """
 
     arms: Floats
@@ -125,7 +138,7 @@ class Log:
         chances: SparseChances | None,
         regret: ArrayLike | None,
         propensities: ArrayLike | None = None,
-    ) -> "Log":
+    ) -> Log:
         log, (rounds, n_arms, _) = cls.__new__(cls), catalog.shape
         log._keep_plays(np.full(rounds, n_arms), chosen, outcomes, payouts, regret)
         if chances is not None:
@@ -202,11 +215,23 @@ class Log:
 
     @property
     def reward(self) -> Floats:
-        """The reward earned in each round."""
+        """The reward earned in each round, (T,)."""
         return self.payouts[self.outcomes]
 
     def warm_start(self, learner: AnyLearner) -> AnyLearner:
-        """Update a learner with every played arm and its outcome, in order, and return it."""
+        """Teach a learner every played arm and its outcome, in the log's order, and return it.
+
+        Parameters
+        ----------
+        learner : what `policy.start(problem)` returns, or your own object with a method `update`.
+
+        Examples
+        --------
+        >>> env = fm.SyntheticEnv(instance_seed=0)
+        >>> log = fm.simulate(fm.Uniform(), env, horizon=200, record="all").log
+        >>> log.warm_start(fm.RSMNL().start(env.instance().problem)).n_samples
+        200
+        """
         if not (has_methods(learner, "update") or has_methods(learner, "update_block")):
             raise TypeError("warm_start needs a learner, such as policy.start(problem) returns")
         if isinstance(learner, Learner) and learner.problem.n_outcomes != len(self.payouts) - 1:
@@ -217,8 +242,16 @@ class Log:
         update_many(learner, played if order is None else played[:, order], self.outcomes)
         return learner
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row for each round. `x_i_j` is feature j of arm i, and is NaN where arm i was not offered."""
+    def to_frame(self) -> pd.DataFrame:
+        """A pandas frame with one row for each round, which `from_frame` reads.
+
+        Its column `x_i_j` is feature j of arm i, and is NaN where arm i was not offered.
+
+        Examples
+        --------
+        >>> fm.Log([[[0.6], [0.8]]], chosen=[1], outcomes=[0], payouts=[0, 1]).to_frame().columns.tolist()
+        ['chosen', 'outcome', 'reward', 'n_arms', 'x_0_0', 'x_1_0']
+        """
         single = {
             "chosen": self.chosen,
             "outcome": self.outcomes,
@@ -233,8 +266,23 @@ class Log:
         return frame
 
     @classmethod
-    def from_frame(cls, frame: Any, payouts: ArrayLike) -> "Log":
-        """The inverse of `to_frame`. It needs `chosen`, `outcome` and `x_i_j`, and ignores other columns."""
+    def from_frame(cls, frame: Any, payouts: ArrayLike) -> Log:
+        """Build a log from a frame with one row for each round, as `to_frame` gives.
+
+        Parameters
+        ----------
+        frame : a pandas, polars or Arrow frame with the columns `chosen`, `outcome` and `x_i_j`, which is
+            feature j of arm i. It may have `propensity`, `probability_i`, `n_arms`, `reward` and `regret`.
+            Other columns are ignored.
+        payouts : the reward of each outcome from 0 to K, (K + 1,).
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"chosen": [1, 0], "outcome": [0, 1], "x_0_0": 0.6, "x_1_0": 0.8})
+        >>> fm.Log.from_frame(frame, payouts=[0, 1])
+        Log(2 rounds, up to 2 arms, dim 1, n_outcomes 1)
+        """
         single, arms, probabilities = arrays_of(frame)
         log = cls(
             arms, single["chosen"], single["outcome"], payouts, single["n_arms"], probabilities,
@@ -249,7 +297,7 @@ class Log:
         return log
 
     def to_obp(self) -> dict[str, Any]:
-        """The Open Bandit Pipeline's feedback dict. A round's context is its arms, laid end to end."""
+        """The log as the Open Bandit Pipeline's feedback dict. `context` is the flattened arms, (T, N d)."""
         return {
             "n_rounds": len(self),
             "n_actions": self.arms.shape[1],
@@ -273,7 +321,7 @@ class Log:
         return {name: array for name, array in state.items() if array is not None}
 
     @classmethod
-    def _from_archive(cls, archive: Archive) -> "Log":
+    def _from_archive(cls, archive: Archive) -> Log:
         stored: State = {
             field.name: archive.numbers(field.name) if field.name in archive else None
             for field in fields(cls)

@@ -1,5 +1,7 @@
 """A bandit of users and items: a user arrives, and the arms are that user crossed with each item."""
 
+from __future__ import annotations
+
 import hashlib
 import inspect
 import logging
@@ -151,11 +153,33 @@ class CatalogEnv(Environment):
         decimal: str | None = None,
         encoding: str = "utf-8",
     ) -> Self:
-        """From a log with a row for each interaction: a frame, or a CSV, TSV, Parquet or Feather file.
+        """Make a simulator of users and items from a table with a row for each time an item was shown.
 
-        Users are the distinct rows of `user_features`, at their frequencies, and items those of
-        `item_features`. Each side is encoded and scaled as in `TableEnv`, which also explains the other
-        arguments. Theta is fitted to all rows.
+        Its users are the table's distinct users, who arrive as often as they do there, and its items are the
+        distinct items. Both are encoded as the rows of a `TableEnv` are. Theta is fitted to all rows.
+
+        Parameters
+        ----------
+        table : a frame, a dict of columns, or the path of a CSV, TSV, Parquet or Feather file.
+        user_features, item_features : the names of the columns that describe the user, and the item.
+        outcome : the name of the column of outcome labels.
+        rewards : a dict with the reward of each label. The first label is outcome 0.
+        n_arms : how many items a round offers, drawn without replacement; by default all.
+        regularization, categorical, decimal : as in `TableEnv`.
+        encoding : the encoding of a text file.
+
+        Examples
+        --------
+        >>> visits = {"age": [25, 40, 25, 58], "price": [9, 9, 4, 4], "bought": [0, 1, 1, 0]}
+        >>> env = fm.CatalogEnv.from_table(visits, ["age"], ["price"], "bought", rewards={0: 0, 1: 1})
+        >>> len(env.users), len(env.items), env.problem.dim
+        (3, 2, 4)
+        >>> env.arm_sets({"age": 30}, {"price": [4, 6, 9]}).shape
+        (1, 3, 4)
+        >>> env.played_arms(visits).shape
+        (4, 4)
+        >>> env.log(visits, propensity=0.5)
+        Log(4 rounds, up to 2 arms, dim 4, n_outcomes 1)
         """
         settings: dict[str, Any] = {
             "outcome": (outcome := column_name("outcome", outcome)),
@@ -193,9 +217,14 @@ class CatalogEnv(Environment):
         return env
 
     def arm_sets(self, users: Any, items: Any) -> Floats:
-        """The arms that each of n users is offered, one for each of I items in their order: (n, I, d).
+        """The arms to offer each of n users, one for each of I items in your order: (n, I, d).
 
-        After `from_table`, both are frames with the log's columns, and are encoded and scaled as the log was.
+        They are encoded and scaled as the table of `from_table` was, which has an example.
+
+        Parameters
+        ----------
+        users, items : frames or dicts with that table's columns. One user, n = 1, may be a dict of single
+            values, such as {"age": 30}. Dicts are the fastest.
         """
         of_users, of_items = self._encoding("arm_sets")
         users = of_users.rows("users", frame_table(users, "users"))
@@ -215,7 +244,7 @@ class CatalogEnv(Environment):
         _limits.check_memory(8 * len(users) * self.problem.dim, "these arms", "pass fewer rows at a time")
         return _crossed(users, items)
 
-    def log(self, frame: Any, propensity: Any = None, *, encoding: str = "utf-8") -> "Log":
+    def log(self, frame: Any, propensity: Any = None, *, encoding: str = "utf-8") -> Log:
         """A table of interactions as a `Log`, for `evaluate` and `Log.warm_start`.
 
         Each row is a round that offered all of `items`, in that order. The log keeps row numbers in place of

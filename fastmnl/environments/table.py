@@ -1,5 +1,7 @@
 """A bandit whose arms are the rows of a user's table."""
 
+from __future__ import annotations
+
 import dataclasses
 import hashlib
 import logging
@@ -64,29 +66,37 @@ def label_rewards(name: str, value: Any) -> dict[str, float]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableEnv(Environment):
-    """Each round offers `n_arms` rows of a table, drawn with replacement.
+    """A bandit whose arms are the rows of your table. Each round offers some, drawn with replacement.
 
-    Text columns become 0/1 features. All features are standardised, a constant is added, and the rows are
-    scaled into the unit ball. Regret is measured on the MNL model fitted to the whole table.
+    A multinomial-logit model is fitted to the whole table, and serves as the truth: outcomes are drawn from
+    it, and regret is measured on it. Categories become 0/1 features. All features are standardised, a
+    constant is added, and the rows are scaled so that the longest has norm 1.
 
     Parameters
     ----------
-    table : a pandas, polars or Arrow frame. `TableEnv.from_file` reads a file.
-    outcome : the column of outcome labels, which may be numbers or text.
-    rewards : the reward of each label. The first label is outcome 0; learners see the others less its reward.
-    features : the columns that describe a row; by default all the others.
+    table : a pandas, polars or Arrow frame, or a dict of columns. `TableEnv.from_file` reads a file.
+    outcome : the name of the column of outcome labels, which may be numbers or text.
+    rewards : a dict with the reward of each label. The first label is outcome 0.
+    features : the names of the columns that describe a row; by default all the others.
     n_arms : the number of rows offered in a round.
     regularization : the ridge of the fit, on the scaled features.
-    recorded_outcomes : a played row gives its own outcome, not one drawn from the fit.
-    categorical : features to take as categories, whatever they hold.
+    recorded_outcomes : if true, a played row gives its own outcome in place of one drawn from the fit.
+    categorical : the features that hold codes, such as 10 and 20, and are to be taken as categories.
     decimal : the decimal mark, "." or ","; needed only where numbers such as 1,234 leave it open.
 
     Attributes
     ----------
     rows : the arms, (number of rows, d).
-    feature_names : what each of the d features is.
+    feature_names : the name of each of the d features.
     theta : the fitted parameter, (K, d).
     problem : what a learner is told. Its `param_bound` is the norm of theta, rounded up.
+
+    Examples
+    --------
+    >>> table = {"age": [25, 40, 31, 58], "plan": ["free", "paid"] * 2, "did": ["left"] * 2 + ["bought"] * 2}
+    >>> env = fm.TableEnv(table, outcome="did", rewards={"left": 0, "bought": 1}, n_arms=2)
+    >>> env.feature_names
+    ('age', 'plan=paid', 'constant')
     """
 
     name = "table"
@@ -148,7 +158,14 @@ class TableEnv(Environment):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, encoding: str = "utf-8", **settings: Any) -> Self:
-        """Read a CSV, TSV, Parquet or Feather file. `encoding` is for text; `settings` are the class's."""
+        """Make the bandit from a file.
+
+        Parameters
+        ----------
+        path : a local CSV, TSV, Parquet or Feather file. Text may be gzipped.
+        encoding : the encoding of a text file.
+        settings : the arguments of `TableEnv`, of which `outcome` and `rewards` are required.
+        """
         refuse_unknown(settings, ["encoding", *cls._setting_names()], "setting of table")
         for needed, meaning in (("outcome", "the column of outcomes"), ("rewards", "one for each label")):
             if needed not in settings:

@@ -1,5 +1,7 @@
 """Fitting the MNL model to a data set."""
 
+from __future__ import annotations
+
 import logging
 import math
 from collections.abc import Callable
@@ -36,11 +38,14 @@ _FIRST_ROWS = 4096
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A fitted MNL model. Row k - 1 of `theta` and of `standard_errors` belongs to outcome k.
+    """A fitted multinomial-logit model, as `fit_mnl` returns it.
 
-    `log_likelihood` leaves out the ridge. `covariance` is the inverse of the Hessian with the ridge, for the
-    rows of theta laid end to end. It is computed on first use, so a large fit keeps a copy of the data.
-    `feature_names` are the columns of X, if it was a frame.
+    Attributes
+    ----------
+    theta : the coefficients, (K, d). Row k - 1 belongs to outcome k; those of outcome 0 are fixed at 0.
+    log_likelihood : that of the data at `theta`, without the ridge penalty.
+    converged : whether Newton's method reached the optimum.
+    feature_names : the columns of X if it was a frame, and otherwise None.
     """
 
     theta: Floats
@@ -51,14 +56,19 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Floats:
+        """The covariance of `theta.ravel()`, (K d, K d): the inverse of the Hessian, with the ridge.
+
+        It is computed on first use, so a large fit keeps a copy of its data.
+        """
         return self._find_covariance()
 
     @property
     def standard_errors(self) -> Floats:
+        """The standard error of each entry of `theta`, (K, d)."""
         return np.sqrt(np.diag(self.covariance)).reshape(self.theta.shape)
 
     def probabilities(self, X: ArrayLike) -> Floats:
-        """The chances of outcomes 0..K for each row of X, (n, d). Named columns are matched by name."""
+        """The chances of outcomes 0..K, (n, K + 1), for features X, (n, d). A frame's columns go by name."""
         from scipy.special import softmax
 
         rows = _checks.finite_floats("X", _frames.Columns(self.feature_names).match("X", X), 2)
@@ -85,18 +95,27 @@ def fit_mnl(
     warm_start: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> Fit:
-    """Minimise the negative log-likelihood plus regularization * |theta|^2 / 2, by Newton's method.
+    """Fit a multinomial-logit model, by maximum likelihood or with a ridge penalty.
+
+    Without a ridge, collinear features and separable classes have no estimate, and raise a ValueError. It
+    warns if the data say nothing about a part of theta, as when an outcome never occurs.
 
     Parameters
     ----------
-    X : features, (n, d), on any scale. No constant is added.
-    y : outcomes from 0 to K, (n,). Outcome 0 is the reference.
-    n_outcomes : K; by default the largest outcome seen.
-    warm_start : a (K, d) estimate to start from. It changes the time taken, not the answer.
-    weights : how many times each row counts, (n,): 0 or more, and not necessarily whole.
+    X : the features, (n, d), on any scale. No constant is added.
+    y : the outcomes, from 0 to K, (n,). Outcome 0 is the reference.
+    n_outcomes : K; by default the largest outcome in y.
+    regularization : the ridge. The fit minimises the negative log-likelihood plus this times |theta|^2 / 2.
+    warm_start : an estimate to start from, (K, d). It changes the time taken, not the answer.
+    weights : how many times each row counts, (n,). They need not be whole, and may be 0.
 
-    Without a ridge, collinear features and separable classes have no estimate, and raise a ValueError.
-    A part of theta that no data bear on, as when an outcome never occurs, brings a warning.
+    Examples
+    --------
+    With a constant as the only feature, the fit gives each outcome its share of the rows.
+
+    >>> fit = fm.fit_mnl(np.ones((4, 1)), [0, 0, 1, 2])
+    >>> fit.probabilities([[1]]).round(2).tolist()
+    [[0.5, 0.25, 0.25]]
     """
     columns = _frames.Columns()
     rows = _checks.shaped_floats("X", columns.match("X", X), 2, fresh=False)
