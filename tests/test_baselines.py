@@ -70,7 +70,7 @@ def test_greedy_and_thompson_match_their_plain_versions(problem, settings, sprea
     )
     learner, size = policy.start(problem, seed=3), problem.n_outcomes * problem.dim
     if policy.switch_factor:
-        oracle = PlainRSMNL(problem, 40, radius=spread, **settings)
+        oracle = PlainRSMNL(problem, 40, radius=spread, forced=True, **settings)
     else:
         oracle = plain.PlainLaplace(problem, 40, radius_scale=spread, **settings)
     stream = np.random.default_rng(derive(3, Purpose.POLICY))

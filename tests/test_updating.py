@@ -46,7 +46,10 @@ def test_every_schedule_and_half_life_matches_the_plain_version(rng, preset, whe
 @given(st.sampled_from([fm.Greedy, fm.Thompson]), st.sampled_from(WHEN[1:]), FITS)
 def test_greedy_and_thompson_learn_as_the_plain_version(kind, when, fits):
     options, (X, y) = {"regularization": "auto", **when, **fits}, feedback(40)
-    learner, plain = kind(**options).start(PROBLEM, 40), PlainRSMNL(PROBLEM, 40, **options)
+    learner, plain = (
+        kind(**options).start(PROBLEM, 40),
+        PlainRSMNL(PROBLEM, 40, forced=None if kind is fm.RSMNL else True, **options),
+    )
     learner.update(X, y)
     for arm, outcome in zip(X, y, strict=True):
         plain.update(arm, outcome)

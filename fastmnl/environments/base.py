@@ -69,13 +69,12 @@ class Instance(ABC):
         self._block_rounds = min(max(BLOCK_NUMBERS // numbers, 1), _MOST_BLOCK_ROUNDS)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_buffers": None}
+        return {**vars(self), "_buffers": None, "_other_model": copy.copy(self._other_model)}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy shares all that no public member can change, such as a large array of arms."""
         twin = copy.copy(self)
         twin._thetas, twin._payouts = copy.deepcopy((self._thetas, self._payouts))
-        twin._other_model = copy.copy(self._other_model)
         return twin
 
     # Kernels trust the sizes of these four, so none can be replaced without a check.

@@ -65,7 +65,14 @@ class FiniteInstance(Instance):
         self._n_drawn = n_drawn
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_offers": _NO_OFFERS, "_uniforms": np.empty(0)}
+        # Threads play copies, and a draw shuffles the deck in place.
+        lottery = self._lottery._replace(deck=np.arange(len(self._lottery.deck), dtype=np.int64))
+        return {
+            **super().__getstate__(),
+            "_offers": _NO_OFFERS,
+            "_uniforms": np.empty(0),
+            "_lottery": lottery,
+        }
 
     def _draw(self, start: int, count: int) -> Offers:
         if len(self._offers.users) < count:

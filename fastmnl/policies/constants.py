@@ -36,6 +36,11 @@ def width_scales(
     return math.sqrt(factor) * radius, 3.0 * factor * problem.reward_bound * radius**2
 
 
+def sample_factor(problem: Problem, switch_factor: float | None) -> float:
+    """The growth of the samples that forces a switch. One arm alone lets det H grow like n^K."""
+    return max(2.0, (switch_factor or 2.0) ** (1 / problem.n_outcomes))
+
+
 def check_ridge(name: str, value: Any) -> float | str:
     """A positive number, or "auto"."""
     if isinstance(value, str):

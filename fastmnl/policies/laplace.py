@@ -8,7 +8,7 @@ from ..inputs import _checks
 from ..kernels.policies.laplace import Laplace, fold_work, play_laplace
 from ..kernels.policies.posterior import draw_work
 from ..problem import Problem
-from .constants import check_ridge, ridge_for
+from .constants import check_ridge, ridge_for, sample_factor
 from .estimates import EstimateCore
 from .samples import DEFAULT_BUFFER_SIZE, bytes_per_sample
 from .switching import SwitchingRule
@@ -39,7 +39,15 @@ class LaplacePolicy(UpdatingPolicy):
         schedule = None if self.switch_factor else self._schedule(problem, horizon) or Schedule(every=1)
         ridge, log_factor = ridge_for(problem, self.regularization), math.log(self.switch_factor or 2.0)
         return SwitchingRule(
-            ridge, spread, log_factor, schedule, self.refit, self.buffer_size, self.half_life, self.epsilon
+            ridge,
+            spread,
+            log_factor,
+            schedule,
+            self.refit,
+            self.buffer_size,
+            self.half_life,
+            self.epsilon,
+            sample_factor(problem, self.switch_factor),
         )
 
     def bytes_per_round(self, problem: Problem, n_arms: int) -> int:

@@ -9,7 +9,15 @@ from ..inputs import _checks
 from ..inputs._checks import optional
 from ..problem import Problem, log_kappa, unit_param_bound
 from .certified import CertifiedCore
-from .constants import AUTO_BEND, PRESET_RIDGES, advise_on_ridge, check_ridge, log_horizon, ridge_for
+from .constants import (
+    AUTO_BEND,
+    PRESET_RIDGES,
+    advise_on_ridge,
+    check_ridge,
+    log_horizon,
+    ridge_for,
+    sample_factor,
+)
 from .guarantee import certified_ridge, check_guarantee
 from .live import live_core
 from .optimistic import OptimisticCore
@@ -142,6 +150,9 @@ class RSMNL(UpdatingPolicy):
             buffer_size=self.buffer_size,
             half_life=self.half_life,
             epsilon=self.epsilon,
+            sample_factor=sample_factor(problem, self.switch_factor)
+            if self.preset in ("auto", "certified")
+            else math.inf,
             growing=self.preset == "auto" and self.radius is None,
             bend=AUTO_BEND if self.preset == "auto" and not self._setting("second_order") else 0.0,
             second_order=self._setting("second_order"),

@@ -41,6 +41,7 @@ class SwitchingRule(NamedTuple):
     buffer_size: int
     half_life: float | None = None
     epsilon: float = 0.0
+    sample_factor: float = math.inf  # of the growth of the samples that also causes a switch
     growing: bool = False  # after n samples the radius is sqrt(ln(3 + n / 8Kd)) times as large
     bend: float = 0.0  # see Estimate
     second_order: bool = False
@@ -64,6 +65,7 @@ class SwitchingCore(EstimateCore):
             every=schedule.every,
             only_adds=rule.refit == "incremental" and not rule.half_life,
             log_factor=log_factor,
+            sample_factor=rule.sample_factor,
             allowance=log_factor,
             threshold=size * math.log(ridge) + log_factor,
             bend=rule.bend,

@@ -28,6 +28,7 @@ from .switching import (
     measure_reach,
     refit_afresh,
     switch,
+    until_overdue,
     until_scheduled,
     weigh,
 )
@@ -184,9 +185,10 @@ def learn_frozen(state: Switching, n_samples: int, tape: Tape, first: int, stop:
             append(state.ridge.samples, tape.samples, first, end)
             due = end == first + until
         else:
-            end = _take_until_doubled(state, n_samples, tape, first, end)
-            due = not book.allowance > 0.0
-            state.ridge.book.primed &= due
+            until = until_overdue(state, n_samples)
+            end = _take_until_doubled(state, n_samples, tape, first, min(end, first + until))
+            state.ridge.book.primed &= not book.allowance > 0.0
+            due = not book.allowance > 0.0 or end == first + until
         n_samples, first = n_samples + end - first, end
         if due:
             return end, status | switch(state, n_samples)

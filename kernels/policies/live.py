@@ -26,7 +26,7 @@ from ..vector.simd import (
 )
 from .frozen import Frozen
 from .optimism import ScoreWork, choose_round, chunk_end
-from .switching import acting, refit_afresh, switch, until_scheduled, weigh
+from .switching import acting, refit_afresh, switch, until_overdue, until_scheduled, weigh
 
 # Covers the rounding of a width, under an ill-conditioned H too.
 _WIDTH_MARGIN = 1e-6
@@ -95,7 +95,8 @@ def learn(state: Frozen, n_samples: int, tape: Tape, first: int, stop: int) -> t
     )
     book.drift += growth * (1.0 + book.drift)
     book.allowance -= math.log1p(growth)
-    if until_scheduled(switching, n_samples) == 1 if book.scheduled else book.allowance <= 0.0:
+    until = until_scheduled(switching, n_samples) if book.scheduled else until_overdue(switching, n_samples)
+    if until == 1 or (not book.scheduled and book.allowance <= 0.0):
         status |= switch(switching, n_samples + 1)
     return first + 1, status
 

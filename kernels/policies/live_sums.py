@@ -18,7 +18,7 @@ from ..vector.layout import ArmSets, Book, Floats, Plays, book_type, pack_rows, 
 from ..vector.simd import LANES, entry_of, fma, load, splat, store
 from .live import score_ahead, settle_by_bounds
 from .optimism import ScoreWork, choose_round
-from .switching import Switching, acting, refit_afresh, switch, until_scheduled, weigh
+from .switching import Switching, acting, refit_afresh, switch, until_overdue, until_scheduled, weigh
 
 # More rounds scored ahead need fewer factorisations, but more of them stay open. So many times sqrt(step)
 # are best, and above the largest step nearly all stay open.
@@ -151,10 +151,9 @@ def learn(state: Summing, n_samples: int, tape: Tape, first: int, stop: int) -> 
     count = min(stop - first, room(switching.ridge))
     # A sample has rank K, so this bounds what it adds to ln det H.
     growth = len(switching.rewards) * _step(state, n_samples)
-    until = until_scheduled(switching, n_samples) if book.scheduled else count + 1
-    if book.scheduled:
-        count = min(count, until)
-    elif count > 1:
+    until = until_scheduled(switching, n_samples) if book.scheduled else until_overdue(switching, n_samples)
+    count = min(count, until)
+    if count > 1 and not book.scheduled:
         count = int(min(max(book.allowance, 0.0) / growth + 1.0, count))
     for column in range(first, first + count if len(switching.arm_root) else first):
         weigh(switching, tape.samples, column)

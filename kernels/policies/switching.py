@@ -30,6 +30,7 @@ switching_book = book_type(
     scheduled=False,  # switch at the multiples of `every` and at `times`, whatever det H does
     every=NO_LIMIT,
     log_factor=0.0,
+    sample_factor=math.inf,  # a switch is also due once the samples have grown by this factor
     threshold=0.0,  # the ln det H of the next switch
     allowance=0.0,  # ln det H may grow by less than this without a switch
     switched_at=0,
@@ -82,6 +83,14 @@ def until_scheduled(state: Switching, n_samples: int) -> int:
     return min(listed, state.book.every - n_samples % state.book.every)
 
 
+@inline
+def until_overdue(state: Switching, n_samples: int) -> int:
+    """The samples until a switch is due whatever det H does: under a saturated estimate it stops growing."""
+    since = max(state.book.switched_at, _SAMPLES_PER_PARAMETER * state.theta.size)
+    due = min(state.book.sample_factor * since, NO_LIMIT)
+    return max(math.ceil(due) - n_samples, 1)
+
+
 @kernel
 def lasts(state: Switching, n_samples: int) -> int:
     """The samples before the next switch: on a schedule, exactly; otherwise a low guess.
@@ -93,7 +102,7 @@ def lasts(state: Switching, n_samples: int) -> int:
         return until_scheduled(state, n_samples)
     remembered = min(n_samples, half_life) if half_life > 0.0 else n_samples
     expected = min(book.allowance * remembered / state.theta.size, book.crossing - n_samples)
-    return int(0.75 * expected) if expected > 0.0 else 0
+    return min(int(0.75 * expected), until_overdue(state, n_samples)) if expected > 0.0 else 0
 
 
 @helper

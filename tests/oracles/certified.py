@@ -53,7 +53,9 @@ class PlainCertified(PlainRSMNL):
     def __init__(self, problem, regularization=None, radius_scale=1.0, delta=0.05, switch_factor=2.0):
         bound, self.scale, self.delta = problem.param_bound * problem.arm_bound, radius_scale, delta
         ridge = regularization or problem.n_outcomes * problem.dim / bound**2
-        super().__init__(problem, 1, regularization=ridge, switch_factor=switch_factor, refit="full")
+        super().__init__(
+            problem, 1, regularization=ridge, switch_factor=switch_factor, refit="full", forced=True
+        )
         self._certify()
 
     def _certify(self):

@@ -40,6 +40,7 @@ class PlainRSMNL:
         update_every=None,
         max_updates=None,
         half_life=None,
+        forced=None,
     ):
         K, d, R = problem.n_outcomes, problem.dim, problem.reward_bound
         S, T = problem.param_bound * problem.arm_bound, max(horizon, 2)
@@ -61,6 +62,8 @@ class PlainRSMNL:
         self.scheduled = schedule(update_every, max_updates, horizon, K * d, half_life)
         by_size = preset == "auto" and self.scheduled is None
         self.switch_factor = switch_factor or max(2.0, np.exp(K * d / 15) * by_size)
+        forced = preset == "auto" if forced is None else forced
+        self.sample_factor = max(2.0, (switch_factor or 2.0) ** (1 / K)) if forced else np.inf
         self.kappa = (kappa or model.kappa(K, S)) if self.self_concordance else None
 
         self.estimate = np.zeros((K, d))
@@ -102,7 +105,9 @@ class PlainRSMNL:
         self.H = self.H + np.kron(model.curvature(self.estimate, x), np.outer(x, x)) / B
         growth = np.linalg.slogdet(self.H)[1] - np.linalg.slogdet(self.H_last)[1]
         by_determinant = self.scheduled is None and growth >= np.log(self.switch_factor) - 1e-12
-        if by_determinant or len(self.corrections) in (self.scheduled or ()):
+        n, last = len(self.corrections), max([*self.update_rounds, 8 * self.estimate.size])
+        by_samples = self.scheduled is None and n >= self.sample_factor * last
+        if by_determinant or by_samples or n in (self.scheduled or ()):
             self.switch()
 
     def switch(self, radius=None):
