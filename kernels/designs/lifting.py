@@ -15,21 +15,22 @@ from ..model.information import inverse_correction
 from ..model.softmax import softmax
 from ..model.widths import squared_norm
 from ..vector.layout import Floats, pack_rows
-from ..vector.simd import LANES, fma, lane_sum, load, splat, sqrt, store
+from ..vector.simd import LANES, Pack, bits, entry_of, first_lanes, fma, load, splat, sqrt, store, where
 
 # The midpoint rule with this step has a relative error near exp(-pi^2 / step).
 _STEP = 0.28
-# This many packs of nodes reach eigenvalues of 1e-30, whose roots are lost in the others' rounding.
-_MOST_PACKS = 8
+# The longest rule reaches eigenvalues of 1e-30, whose roots are lost in the others' rounding.
+_RULE_NODES = np.array([12, 16, 32, 64, 128])
+_TINY = 1e-290
 
 
-def _quadrature(packs: int) -> Floats:
+def _quadrature(nodes: int) -> Floats:
     """t^2 and the weights of Zolotarev's rule, for eigenvalues from 8 exp(-2 * length) to 1/2.
 
     The substitution t = sc(y) of Jacobi, written as its product, makes the integrand periodic in y.
     """
-    length = _STEP * LANES * packs
-    y, order = _STEP * (np.arange(LANES * packs) + 0.5), np.arange(1, 8)[:, None]
+    length = _STEP * nodes
+    y, order = _STEP * (np.arange(nodes) + 0.5), np.arange(1, 8)[:, None]
     rising, falling = np.exp(2 * (y - order * length)), np.exp(-2 * (y + order * length))
     t = math.sqrt(8) * math.exp(-length) * np.sinh(y)
     t *= (((1 - rising) * (1 - falling)) ** (-1.0) ** order).prod(axis=0)
@@ -37,9 +38,10 @@ def _quadrature(packs: int) -> Floats:
     return np.array([t * t, 2 / math.pi * _STEP * t * (1 / np.tanh(y) + slopes.sum(axis=0))])
 
 
-# The rules of 1, 2, ... packs side by side, and the least eigenvalue that each serves.
-_RULES = np.hstack([_quadrature(packs) for packs in range(1, _MOST_PACKS + 1)])
-_LEAST_EIGENVALUES = 8 * np.exp(-2 * _STEP * LANES * np.arange(_MOST_PACKS))
+# The rules side by side. Rule i serves the least eigenvalues from entry i + 1 of the last array to entry i.
+_RULES, _N_RULES = np.hstack([_quadrature(nodes) for nodes in _RULE_NODES]), len(_RULE_NODES)
+_RULE_STARTS = np.cumsum([0, *_RULE_NODES])
+_LEAST_EIGENVALUES = np.array([np.inf, *(8 * np.exp(-2 * _STEP * _RULE_NODES[:-1])), 0.0])
 
 
 class Correction(NamedTuple):
@@ -51,14 +53,16 @@ class Correction(NamedTuple):
 
 
 class LiftWork(NamedTuple):
+    """Each has rows for one pack of arms."""
+
     z: Floats
-    ratios: Floats  # u, for one arm at a pack of nodes
+    ratios: Floats  # u, at one node
+    sums: Floats  # the integral so far
     weights: Floats  # 1 / B
 
 
 def lift_work(n_outcomes: int) -> LiftWork:
-    rows = pack_rows(2 * n_outcomes + 2)
-    return LiftWork(rows[: n_outcomes + 1], rows[n_outcomes + 2 :], rows[n_outcomes + 1])
+    return LiftWork(pack_rows(n_outcomes + 1), pack_rows(n_outcomes), pack_rows(n_outcomes), pack_rows(1)[0])
 
 
 @helper
@@ -90,15 +94,33 @@ def correct_samples(
 
 
 @inline
-def _packs_needed(z: Floats, arm: int) -> int:
+def _least_eigenvalue(z: Floats) -> Pack:
     """By A^-1 = diag(1 / z) + 11' / z_0, no eigenvalue of A is below 1 / (1 / min z + K / z_0)."""
-    size, rarest, packs = len(z) - 1, 1.0, 1
+    size, rarest = len(z) - 1, splat(1.0)
     for k in range(size):
-        rarest = min(rarest, z[k, arm])
-    least = rarest * z[size, arm] / (z[size, arm] + size * rarest)
-    while packs < _MOST_PACKS and not least >= _LEAST_EIGENVALUES[packs]:
-        packs += 1
-    return packs
+        rarest = where(load(z, k) < rarest, load(z, k), rarest)
+    return rarest * load(z, size) / (fma(size, rarest, load(z, size)) + _TINY)
+
+
+@inline
+def _integrate(rule: int, column: int, work: LiftWork) -> None:
+    z, ratios, sums, size = work.z, work.ratios, work.sums, len(work.sums)
+    for k in range(size):
+        store(splat(0.0), sums, k)
+    for node in range(_RULE_STARTS[rule], _RULE_STARTS[rule + 1]):
+        square, others = entry_of(_RULES, 0, node), splat(0.0)
+        for k in range(size):
+            ratio = load(z, k) / (square + load(z, k))
+            store(ratio, ratios, k)
+            if k != column:
+                others += ratio
+        # Written so that the diagonal entry needs no subtraction.
+        own, rest = load(ratios, column), fma(square, others, load(z, size))
+        scale = entry_of(_RULES, 1, node) * own / fma(square, own, rest)
+        diagonal, scale = fma(scale, rest, load(sums, column)), scale * -square
+        for k in range(size):
+            store(fma(scale, load(ratios, k), load(sums, k)), sums, k)
+        store(diagonal, sums, column)
 
 
 @kernel
@@ -112,7 +134,7 @@ def lift(
     work: LiftWork,
 ) -> None:
     """Write that column of the symmetric root of A / B, for the first `count` arms."""
-    size, (z, ratios, weights) = len(theta), work
+    size, z, weights = len(theta), work.z, work.weights
     for lane in range(0, count, LANES):
         softmax(theta, features, lane, z)
         store(splat(1.0), weights, 0)
@@ -123,18 +145,12 @@ def lift(
             continue
         for k in range(size):
             store(splat(0.0), factors, k, lane)
-        for arm in range(min(LANES, count - lane)):
-            packs = _packs_needed(z, arm)
-            for pack in range(packs * (packs - 1) // 2, packs * (packs + 1) // 2):
-                square, others = load(_RULES, 0, pack * LANES), splat(0.0)
+        # Each arm gets the shortest rule that serves it, whatever its neighbours need.
+        least = where(first_lanes(count - lane), _least_eigenvalue(z), -1.0)
+        for rule in range(_N_RULES):
+            served = (least >= _LEAST_EIGENVALUES[rule + 1]) & (least < _LEAST_EIGENVALUES[rule])
+            if bits(served):
+                _integrate(rule, column, work)
+                scale = sqrt(load(weights, 0))
                 for k in range(size):
-                    ratio = z[k, arm] / (square + z[k, arm])
-                    store(ratio, ratios, k)
-                    if k != column:
-                        others += ratio
-                # Written so that the diagonal entry needs no subtraction.
-                own, rest = load(ratios, column), fma(square, others, z[size, arm])
-                scale = load(_RULES, 1, pack * LANES) * math.sqrt(weights[arm]) * own / fma(square, own, rest)
-                for k in range(size):
-                    entry = rest if k == column else 0.0 - square * load(ratios, k)
-                    factors[k, lane + arm] += lane_sum(scale * entry)
+                    store(where(served, scale * load(work.sums, k), load(factors, k, lane)), factors, k, lane)

@@ -1,54 +1,41 @@
 """Weighted sums of xx', and leverages, over many factored vectors at once.
 
-The outer product of a kron x is aa' kron xx', which has only one distinct entry for each pair of entries of
-a with each pair of entries of x. Over a tile of vectors, either job is one matrix product of such pairs.
 Symmetric results are written to the upper triangle alone.
 """
 
 from typing import NamedTuple
 
-from ..algebra.blas import DENSE, UPPER_OUT, Block, multiply, transpose
+from ..algebra.blas import UPPER_OUT, Block, multiply
 from ..jit import helper, inline, kernel
 from ..vector.layout import Floats, Integers, lane_matrix, pack_rows
-from ..vector.simd import LANES, fma, load, splat, store
+from ..vector.simd import LANES, first_lanes, fma, load, splat, store, where
 from .factored import Factored
 from .leverage import compute_leverages
+from .pairs import add_table, by_size, evaluate_form, next_pair, pairs_of, table_shape, tabulate_form
+from .quads import QUAD, add_quad_sums, load_quads, repeat_quad
 
-_TILE = 4 * LANES
+# This many vectors go at a time, so that their pairs stay in the first-level cache.
+_TILE = 8 * LANES
 
 
 class MomentWork(NamedTuple):
-    """Of the two factors, the one with more entries is called wide, and the other narrow."""
+    """See `pairs` for the narrow and the wide factor."""
 
-    rows: Floats  # a tile of the wide factor, one vector in each row
-    row_pairs: Floats  # their pairs, likewise
-    pairs: Floats  # the same in lanes
-    narrow: Floats  # in lanes: the narrow factor's weighted pairs, or what multiplies its pairs
-    table: Floats  # a number for each narrow pair and wide pair
-    pack: Floats
+    left: Floats  # for a tile: the narrow factor's weighted pairs, or else the weighted vectors
+    right: Floats  # for a tile: four wide pairs, or else four entries, one in each quarter of a pack
+    table: Floats
+    pack: Floats  # the wide pairs of one pack of vectors, or else those vectors in full
 
 
 def moment_work(n_factors: int, dim: int) -> MomentWork:
     """Room for vectors with `n_factors` factors, or with one."""
-    sizes = sorted((n_factors, dim)) if n_factors > 1 else (0, 0)
-    narrow, wide = (size * (size + 1) // 2 for size in sizes)
+    rows, columns = table_shape(n_factors, dim) if min(n_factors, dim) > 1 else (0, 0)
     return MomentWork(
-        lane_matrix(_TILE, max(n_factors, dim)),
-        lane_matrix(_TILE, wide),
-        lane_matrix(wide, _TILE),
-        lane_matrix(max(narrow, n_factors, dim), _TILE),
-        lane_matrix(narrow, wide),
-        pack_rows(n_factors * dim),
+        lane_matrix(max(rows, n_factors + 1, dim + 1), _TILE),
+        pack_rows(_TILE // QUAD),
+        lane_matrix(rows, columns),
+        pack_rows(max(columns, n_factors * dim)),
     )
-
-
-@inline
-def _by_size(vectors: Factored) -> tuple[Floats, Floats, int, int]:
-    """The narrow and the wide factor, and the step that an entry of each makes in the whole vector."""
-    factors, features = vectors
-    if len(factors) <= len(features):
-        return factors, features, len(features), 1
-    return features, factors, 1, len(features)
 
 
 @inline
@@ -59,27 +46,44 @@ def clear(matrix: Floats) -> None:
 
 
 @helper
-def _exchange(vectors: Factored, table: Floats, matrix: Floats, gather: bool) -> None:
-    """Add each entry of `table` to its places in `matrix`, or `gather` the sum of those places into it."""
-    narrow, wide, narrow_step, wide_step = _by_size(vectors)
-    for k in range(len(narrow)):
-        for other in range(k + 1):
-            row, pair = table[k * (k + 1) // 2 + other], 0
-            for i in range(len(wide)):
-                for j in range(i + 1):
-                    top, right = other * narrow_step + j * wide_step, k * narrow_step + i * wide_step
-                    one, two = other * narrow_step + i * wide_step, k * narrow_step + j * wide_step
-                    crossed = other != k and j != i
-                    if gather:
-                        entry = matrix[top, right] + (
-                            matrix[min(one, two), max(one, two)] if crossed else 0.0
-                        )
-                        row[pair] = entry if top == right else 2.0 * entry
-                    else:
-                        matrix[top, right] += row[pair]
-                        if crossed:
-                            matrix[min(one, two), max(one, two)] += row[pair]
-                    pair += 1
+def _add_products(left: Floats, n_rows: int, right: Floats, n_quads: int, out: Floats, column: int) -> None:
+    """Add the inner products of the rows of `left` with the four of `right` to four columns of `out`."""
+    for row in range(0, n_rows, 2):
+        first, second = splat(0.0), splat(0.0)
+        for quad in range(n_quads):
+            entries = load(right, quad)
+            first = fma(repeat_quad(left, row, QUAD * quad), entries, first)
+            second = fma(repeat_quad(left, row + 1, QUAD * quad), entries, second)
+        add_quad_sums(first, out, row, column)
+        if row + 1 < n_rows:
+            add_quad_sums(second, out, row + 1, column)
+
+
+@inline
+def _add_plain_tile(wide: Floats, tile: int, n_quads: int, out: Floats, work: MomentWork) -> None:
+    last = len(wide) - 1
+    for j in range(0, len(wide), QUAD):
+        rows = j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        for quad in range(n_quads):
+            entries = load_quads(wide, rows, tile + QUAD * quad)
+            store(where(first_lanes(QUAD * (len(wide) - j)), entries, 0.0), work.right, quad)
+        _add_products(work.left, min(j + QUAD, len(wide)), work.right, n_quads, out, j)
+
+
+@inline
+def _add_paired_tile(wide: Floats, tile: int, n_quads: int, n_rows: int, work: MomentWork) -> None:
+    last, i, j = len(wide) - 1, 0, 0
+    for column in range(0, pairs_of(len(wide)), QUAD):
+        second = next_pair(i, j)
+        third = next_pair(*second)
+        fourth = next_pair(*third)
+        highs = i, min(second[0], last), min(third[0], last), min(fourth[0], last)
+        lows = j, min(second[1], last), min(third[1], last), min(fourth[1], last)
+        for quad in range(n_quads):
+            lane = tile + QUAD * quad
+            store(load_quads(wide, highs, lane) * load_quads(wide, lows, lane), work.right, quad)
+        _add_products(work.left, n_rows, work.right, n_quads, work.table, column)
+        i, j = next_pair(*fourth)
 
 
 @kernel
@@ -87,38 +91,31 @@ def add_moment(
     vectors: Factored, weights: Floats, start: int, stop: int, out: Floats, work: MomentWork, halt: Integers
 ) -> None:
     """Add weight * xx' over lanes start..stop to `out`."""
-    narrow, wide, _, _ = _by_size(vectors)
-    paired, size = len(narrow) > 1, len(wide)
+    narrow, wide, _, _ = by_size(vectors)
+    paired = len(narrow) > 1
     if paired:
         clear(work.table)
     for tile in range(start, stop, _TILE):
         if halt[0]:
             return
         count = min(_TILE, stop - tile)
-        transpose(Block(wide, 0, tile), Block(work.rows, 0, 0), size, count)
         for at in range(0, count, LANES):
+            weight = where(first_lanes(count - at), load(weights, tile + at), 0.0)
             for k in range(len(narrow)):
-                weighted = load(weights, tile + at) * load(narrow, k, tile + at)
+                weighted = weight * load(narrow, k, tile + at)
                 for other in range(k + 1):
-                    store(
-                        weighted * load(narrow, other, tile + at), work.narrow, k * (k + 1) // 2 + other, at
-                    )
+                    store(weighted * load(narrow, other, tile + at), work.left, pairs_of(k) + other, at)
             if not paired:
-                weighted = load(work.narrow, 0, at)
-                for j in range(size):
-                    store(weighted * load(wide, j, tile + at), work.narrow, j, at)
+                weighted = load(work.left, 0, at)
+                for j in range(len(wide)):
+                    store(weighted * load(wide, j, tile + at), work.left, j, at)
+        n_quads = (count + QUAD - 1) // QUAD
         if paired:
-            for arm in range(count):
-                for i in range(size):
-                    for j in range(0, i + 1, LANES):
-                        pairs = work.rows[arm, i] * load(work.rows, arm, j)
-                        store(pairs, work.row_pairs, arm, i * (i + 1) // 2 + j)
-        right, total = (work.row_pairs, work.table) if paired else (work.rows, out)
-        sizes = (len(work.table), count, len(work.pairs)) if paired else (size, count, size)
-        left, structure = Block(work.narrow, 0, 0), DENSE if paired else UPPER_OUT
-        multiply(left, False, Block(right, 0, 0), Block(total, 0, 0), sizes, 1.0, True, structure)
+            _add_paired_tile(wide, tile, n_quads, pairs_of(len(narrow)), work)
+        else:
+            _add_plain_tile(wide, tile, n_quads, out, work)
     if paired:
-        _exchange(vectors, work.table, out, False)
+        add_table(vectors, work.table, out)
 
 
 @kernel
@@ -126,32 +123,17 @@ def all_leverages(
     root: Floats, vectors: Factored, count: int, out: Floats, square: Floats, work: MomentWork, halt: Integers
 ) -> None:
     """Write x'W'Wx for the first `count` vectors. `square` is scratch space of the size of W."""
-    narrow, wide, _, _ = _by_size(vectors)
-    paired = len(narrow) > 1
+    paired = min(len(vectors.factors), len(vectors.features)) > 1
     if paired:
         clear(square)
-        for top in range(0, len(root), _TILE):
-            rows, end = Block(root, top, 0), min(top + _TILE, len(root))
+        for top in range(0, len(root), 2 * LANES):
+            rows, end = Block(root, top, 0), min(top + 2 * LANES, len(root))
             multiply(rows, True, rows, Block(square, 0, 0), (end, end - top, end), 1.0, True, UPPER_OUT)
-        _exchange(vectors, work.table, square, True)
+        tabulate_form(vectors, square, work.table)
     for tile in range(0, count, _TILE):
         if halt[0]:
             return
-        lanes = min(_TILE, count - tile)
-        if not paired:
-            compute_leverages(root, vectors, tile, tile + lanes, out, work.pack)
-            continue
-        for at in range(0, lanes, LANES):
-            for i in range(len(wide)):
-                entry = load(wide, i, tile + at)
-                for j in range(i + 1):
-                    store(entry * load(wide, j, tile + at), work.pairs, i * (i + 1) // 2 + j, at)
-        table, sizes = Block(work.table, 0, 0), (len(work.table), len(work.pairs), lanes)
-        multiply(table, False, Block(work.pairs, 0, 0), Block(work.narrow, 0, 0), sizes, 1.0, False, DENSE)
-        for at in range(0, lanes, LANES):
-            total = splat(0.0)
-            for k in range(len(narrow)):
-                for other in range(k + 1):
-                    pair = load(narrow, k, tile + at) * load(narrow, other, tile + at)
-                    total = fma(pair, load(work.narrow, k * (k + 1) // 2 + other, at), total)
-            store(total, out, tile + at)
+        if paired:
+            evaluate_form(work.table, vectors, tile, min(tile + _TILE, count), out, work.pack)
+        else:
+            compute_leverages(root, vectors, tile, min(tile + _TILE, count), out, work.pack)
