@@ -28,6 +28,7 @@ from .policies.oful_mlogb import OFULMLogB as OFULMLogB
 from .policies.ofulog_plus import OFULogPlus as OFULogPlus
 from .policies.rs_glincb import RSGLinCB as RSGLinCB
 from .policies.rs_mnl import RSMNL as RSMNL
+from .policies.schedule import update_schedule as update_schedule
 from .policies.squarecb import SquareCB as SquareCB
 from .policies.storage import load as load
 from .policies.thompson import Thompson as Thompson

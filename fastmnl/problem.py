@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .inputs import _checks, _frames, _limits
-from .kernels.play.arms import load_arms
 from .kernels.vector.layout import Floats, Outcomes
 
 
@@ -28,6 +27,8 @@ class Problem:
     param_bound : S, an upper bound on the Frobenius norm of the true parameter theta.
     arm_bound : an upper bound on the Euclidean norm of an arm. A longer arm is refused.
     reward_bound : an upper bound on the Euclidean norm of `rewards`; by default that norm.
+    rewards_by_arm : whether each arm has rewards of its own, which must then come with every arm set.
+        `rewards` then only tells their scale, and `reward_bound` holds for each arm's.
 
     Examples
     --------
@@ -42,6 +43,7 @@ class Problem:
     param_bound: float
     arm_bound: float
     reward_bound: float
+    rewards_by_arm: bool = False
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class Problem:
         param_bound: float,
         arm_bound: float = 1.0,
         reward_bound: float | None = None,
+        rewards_by_arm: bool = False,
     ) -> None:
         dim = _checks.whole("dim", dim, 1, _limits.MAX_DIM)
         _frames.warn_if_outcomes_unordered("rewards", rewards)
@@ -70,6 +73,8 @@ class Problem:
             arm_bound=_checks.positive("arm_bound", arm_bound),
             reward_bound=reward_bound,
         )
+        if _checks.flag("rewards_by_arm", rewards_by_arm):
+            vars(self).update(rewards_by_arm=True)
 
     @property
     def n_outcomes(self) -> int:
@@ -105,9 +110,9 @@ def log_kappa(problem: Problem, kappa: float | None) -> float:
     return float(np.logaddexp.reduce([math.log(factor) + power for factor, power in terms if factor]))
 
 
-def arm_rows(problem: Problem, arms: ArrayLike, name: str = "arms") -> Floats:
+def arm_rows(problem: Problem, arms: ArrayLike, name: str = "arms", fresh: bool = True) -> Floats:
     """Check the shape of one arm set, and return it as float64 rows."""
-    rows = _checks.floats(name, arms)
+    rows = _checks.floats(name, arms, fresh)
     if rows.size == 0:
         raise ValueError(f"{name} is empty: a round needs at least one arm")
     if rows.ndim != 2 or rows.shape[1] != problem.dim:
@@ -119,11 +124,31 @@ def arm_rows(problem: Problem, arms: ArrayLike, name: str = "arms") -> Floats:
     return rows
 
 
+def arm_rewards(name: str, rewards: ArrayLike, n_outcomes: int, *shapes: tuple[int, ...]) -> Floats:
+    """Check rewards that differ by arm. The axes before the last have one of `shapes`."""
+    _frames.warn_if_outcomes_unordered(name, rewards)
+    array, allowed = _checks.floats(name, rewards, fresh=False), [(*shape, n_outcomes) for shape in shapes]
+    if n_outcomes == 1 and array.shape in shapes:
+        array = array[..., None]
+    if array.shape not in allowed:
+        raise ValueError(
+            f"{name} must have shape {' or '.join(map(str, allowed))}, with what outcomes 1 to {n_outcomes} pay "
+            f"for each arm; not {array.shape}"
+        )
+    if array.size and not -_limits.LARGEST_SCALE <= array.min() <= array.max() <= _limits.LARGEST_SCALE:
+        position = np.argwhere(~(np.abs(array) <= _limits.LARGEST_SCALE))[0].tolist()
+        raise ValueError(
+            f"{name}{position} is {array[tuple(position)]}: a reward must not be NaN, infinite, "
+            f"or larger than {_limits.LARGEST_SCALE:g}"
+        )
+    return array
+
+
 def feedback_rows(
     problem: Problem, arm: Any, outcome: Any, columns: _frames.Columns
 ) -> tuple[Floats, Outcomes]:
     """Check the shapes of one played arm and its outcome, or of many. Return them as (n, d) and (n,)."""
-    rows, dim = _checks.floats("arm", columns.match("arm", arm)), problem.dim
+    rows, dim = _checks.floats("arm", columns.match("arm", arm), fresh=False), problem.dim
     outcomes = _checks.flat_if_column(_checks.outcomes("outcome", outcome, problem.n_outcomes))
     if rows.size == 0 and outcomes.size == 0:
         return rows.reshape(0, dim), outcomes.reshape(0)
@@ -140,20 +165,12 @@ def feedback_rows(
     return rows.reshape(-1, dim), outcomes.reshape(-1)
 
 
-def load_checked_arms(
-    problem: Problem,
-    rows: Floats,
-    features: Floats,
-    divisor: float = 1.0,
-    name_row: Callable[[int], str] = "arm {}".format,
-) -> None:
-    """Write rows / divisor into a lane matrix with room for them, and refuse arms outside the problem."""
-    if load_arms(rows, divisor, features) * divisor > problem.arm_bound * (1 + _checks.NORM_SLACK):
-        features[:] = 0.0
-        _refuse_arms(problem, rows, name_row)
-
-
-def _refuse_arms(problem: Problem, rows: Floats, name_row: Callable[[int], str]) -> NoReturn:
+def check_arms(problem: Problem, rows: Floats, name_row: Callable[[int], str] = "arm {}".format) -> None:
+    """Refuse arms that are not finite, or are too long. It is a little stricter than the kernels' check."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        longest2 = np.einsum("ij,ij->i", rows, rows).max(initial=0.0)
+    if longest2 <= (problem.arm_bound * (1 + 0.99999 * _checks.NORM_SLACK)) ** 2:
+        return
     if not np.isfinite(rows).all():
         raise ValueError(f"{name_row(np.argwhere(~np.isfinite(rows))[0, 0])} holds NaN or infinity")
     norms = np.hypot.reduce(np.abs(rows), axis=1)

@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from .public import add_information as add_information
     from .public import confidence_model as confidence_model
     from .public import means_and_widths as means_and_widths
+    from .public import normal as normal
+    from .public import uniform as uniform
 else:
     __getattr__, __dir__, __all__ = _lazy_loader.attach(
-        __name__, submod_attrs={"public": ["add_information", "confidence_model", "means_and_widths"]}
+        __name__,
+        submod_attrs={
+            "public": ["add_information", "confidence_model", "means_and_widths", "normal", "uniform"]
+        },
     )

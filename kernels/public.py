@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 
 from fastmnl.inputs import _checks, _frames
 
-from .algebra.low_rank import LowRank
+from .algebra.low_rank import LowRank, low_rank_shapes
 from .jit import cached
-from .model.information import add_sample, sample_work
-from .model.widths import Estimate, WidthWork, score_arms, width_work
+from .model.information import add_sample
+from .model.widths import Estimate, WidthWork, score_first_order, width_shapes
+from .state.fields import allocate
 from .vector.layout import Floats, lane_matrix, lane_vector, square_matrix, unpadded
 
 _CHUNK_ARMS = 256
@@ -63,9 +64,29 @@ def confidence_model(theta: ArrayLike, rewards: ArrayLike, information: ArrayLik
         lane_matrix(dim, _CHUNK_ARMS),
         lane_vector(_CHUNK_ARMS),
         lane_vector(_CHUNK_ARMS),
-        width_work(n_outcomes, dim),
-        sample_work(n_outcomes, dim),
+        allocate(WidthWork, width_shapes(n_outcomes, dim)),
+        allocate(LowRank, low_rank_shapes(n_outcomes, size)),
     )
+
+
+@numba.njit(nogil=True)
+def uniform(u: float, i: int) -> float:
+    """Number i = 0, 1, ... of a stream of independent uniforms in [0, 1), which the round's number u seeds."""
+    # SplitMix64, from a start that is itself mixed, so that the streams of two rounds do not overlap.
+    word = np.float64(u).view(np.uint64)
+    for step in (0, i):
+        word += np.uint64(step + 1) * np.uint64(0x9E3779B97F4A7C15)
+        word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        word ^= word >> np.uint64(31)
+    return float(word >> np.uint64(11)) * 2.0**-53
+
+
+@numba.njit(nogil=True)
+def normal(u: float, i: int) -> float:
+    """Number i = 0, 1, ... of a stream of standard normals, independent of each other and of `uniform`'s."""
+    length = math.sqrt(-2.0 * math.log1p(-uniform(u, -2 * i - 2)))
+    return length * math.cos(2.0 * math.pi * uniform(u, -2 * i - 3))
 
 
 @numba.njit(nogil=True)
@@ -80,7 +101,7 @@ def _load_arm(arm: Floats, features: Floats, lane: int) -> None:
 
 @cached
 def _score_loaded_arms(model: ConfidenceModel, count: int) -> None:
-    score_arms(model.estimate, model.features, 0, count, model.means, model.widths, model.width_work)
+    score_first_order(model.estimate, model.features, 0, count, model.means, model.widths, model.width_work)
 
 
 @cached

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastmnl as fm
-from fastmnl.engine.learner import core_of
+from fastmnl.engine.learner import agent_of
 from fastmnl.policies.registry import POLICIES, policy_class
 
 from .oracles import model
@@ -99,7 +99,7 @@ def random_sets(count, n_arms=4, dim=2):
 
 def state_of(learner):
     """A copy of all that the learner would save."""
-    return {name: np.array(value) for name, value in core_of(learner).state().items()}
+    return {name: np.array(value) for name, value in agent_of(learner).entries().items()}
 
 
 def assert_same_state(learner, expected):

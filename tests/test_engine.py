@@ -12,7 +12,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl.engine.learner import core_of, probabilities_of_many
+from fastmnl.engine.learner import agent_of, probabilities_of_many
 from fastmnl.engine.scheduler import Scheduler
 from fastmnl.environments import base
 from fastmnl.execution.run import Run
@@ -218,7 +218,7 @@ def test_a_large_refit_is_shared_out_and_gives_the_same_bits():
 
 def test_a_slow_update_runs_aside_and_is_waited_for_after_ctrl_c(monkeypatch):
     learner, plain = (fm.RSMNL().start(ENV.instance().problem) for _ in range(2))
-    core, release = core_of(learner), threading.Event()
+    core, release = agent_of(learner), threading.Event()
     monkeypatch.setattr(core, "is_slow", lambda: True)
     monkeypatch.setattr(core, "loop", lambda *arguments: release.wait() and type(core).loop(*arguments))
     with mock.patch("fastmnl.support.interrupts._interrupted", True), pytest.raises(KeyboardInterrupt):

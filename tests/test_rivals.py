@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastmnl as fm
 from fastmnl.engine.core import Core
-from fastmnl.engine.learner import core_of
+from fastmnl.engine.learner import agent_of
 from fastmnl.support.streams import Purpose, derive
 
 from .cases import DEFAULTS, assert_same_result, assert_same_state, for_each, play, random_sets, state_of
@@ -132,7 +132,7 @@ def test_evill_matches_its_plain_version(problem, settings):
     stream = np.random.default_rng(derive(3, Purpose.POLICY))
     for arms, _, chosen in rounds_in_step(learner, oracle, 25):
         perturbed = oracle.perturbed(stream.random(1 + size + size % 2)[1:])
-        assert_allclose(core_of(learner).loop_state(1, 0).work.theta, perturbed, atol=1e-6)
+        assert_allclose(agent_of(learner).loop_state(1, 0).work.theta, perturbed, atol=1e-6)
         assert chosen in model.best_arms(model.means(perturbed, arms / problem.arm_bound, problem.rewards))
         assert_same_estimate(learner, oracle, arms)
 

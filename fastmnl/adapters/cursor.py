@@ -13,6 +13,7 @@ class Round(NamedTuple):
     arms: Floats
     outcomes: Outcomes  # what each arm would give
     regrets: Floats
+    rewards: Floats | None  # (N, K), if they differ by arm
 
 
 def checked_instance(env: Any, horizon: Any, seed: int) -> tuple[Instance, int]:
@@ -30,18 +31,21 @@ class Cursor:
     def __init__(self, instance: Instance) -> None:
         self.instance, self.t = instance, 0
         self._first = self._stop = 0
+        self._memory = instance._block_memory()
 
     def current(self, horizon: int) -> Round:
         """Round `t`. No round from `horizon` on is made, since a user's source may end there."""
+        block, dim = self._memory.block, self.instance.problem.dim
         if self.t == self._stop:
-            self._block = self.instance._block(self.t, min(self.instance._block_rounds, horizon - self.t))
-            self._first, self._stop = self.t, self.t + self._block.count
-        sets, truth, at = self._block.sets, self._block.truth, self.t - self._first
-        lanes = slice(*sets.starts[at : at + 2].tolist())
-        arms, outcomes = sets.features[:, lanes].T.copy(), truth.outcomes[lanes].copy()
-        return Round(arms, outcomes, truth.best[at] - truth.means[lanes])
+            self.instance._next_block(self._memory, self.t, horizon - self.t)
+            self._first, self._stop = self.t, self.t + block.count
+        truth, at = block.truth, self.t - self._first
+        lanes = slice(*block.offered.starts[at : at + 2].tolist())
+        rows, outcomes = block.offered.features[:, lanes].T, truth.outcomes[lanes].copy()
+        rewards = rows[:, dim:].copy() if rows.shape[1] > dim else None
+        return Round(rows[:, :dim].copy(), outcomes, truth.best[at] - truth.means[lanes], rewards)
 
     def advance(self, chosen: int) -> None:
         if self.instance._adaptive:
-            self.instance._observe(self._block, np.array([chosen]))
+            self.instance._observe(self._memory.block, np.array([chosen]))
         self.t += 1

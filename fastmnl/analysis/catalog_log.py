@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io.archive import Archive, State
+from ..io.archive import Archive, Entries
 from ..kernels.vector.layout import Floats, Integers
 
 
@@ -38,7 +38,7 @@ class CatalogSets(NamedTuple):
         users, items = self.users[self.user_rows[rounds]], self.items[self.item_of(rounds, arms)]
         return (users[:, :, None] * items[:, None, :]).reshape(-1, self.shape[2])
 
-    def state(self) -> State:
+    def state(self) -> Entries:
         return {name: array for name, array in self._asdict().items() if array is not None}
 
     @classmethod

@@ -12,7 +12,7 @@ from ..engine.learner import Learner, known_columns
 from ..engine.players import has_methods, update_many
 from ..errors import FormatError
 from ..inputs import _checks, _frames, _limits
-from ..io.archive import Archive, State, nested
+from ..io.archive import Archive, Entries, nested
 from ..kernels.vector.layout import Floats, Integers
 from .catalog_log import CatalogSets, SparseChances
 from .log_checks import (
@@ -308,7 +308,7 @@ class Log:
             "pscore": known_propensities(self).copy(),
         }
 
-    def _state(self) -> State:
+    def _state(self) -> Entries:
         """The entries of a stored log, which docs/formats.md lists."""
         if self._catalog is None:
             state = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -322,7 +322,7 @@ class Log:
 
     @classmethod
     def _from_archive(cls, archive: Archive) -> Log:
-        stored: State = {
+        stored: Entries = {
             field.name: archive.numbers(field.name) if field.name in archive else None
             for field in fields(cls)
         }

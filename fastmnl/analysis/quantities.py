@@ -42,7 +42,9 @@ def curve(result: Result, y: str) -> tuple[Integers, Floats]:
     """Rounds, and the values there. They are NaN for a track that this run lacks."""
     if y == "updates":
         if isinstance(result.update_rounds, range):
-            return result.rounds, np.minimum(result.rounds, result.n_updates).astype(float)
+            return result.rounds, np.minimum(
+                result.rounds // result.update_rounds.step, result.n_updates
+            ).astype(float)
         return result.rounds, np.searchsorted(result.update_rounds, result.rounds, "right").astype(float)
     if y in CURVES:
         return result.rounds, getattr(result, y)

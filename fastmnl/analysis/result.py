@@ -41,7 +41,8 @@ class Result:
     regret : cumulative regret at those rounds.
     uniform_regret : the expected cumulative regret of uniform play on the same arm sets.
     reward : the cumulative reward really earned.
-    update_rounds : the samples seen at each policy update; a range if that is every round.
+    update_rounds : the samples seen at each policy update; a range if that is every round, or if they are
+        evenly spaced and very many.
     theta : the estimate that the policy last acted on, (K, d); None if a user's policy has none.
     seconds : the run's wall-clock time.
     cpu_seconds : the processor time of the threads that played it; None if a file did not store it.

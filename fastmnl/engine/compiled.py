@@ -1,6 +1,7 @@
 """A user's policy that runs inside the compiled loop."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,15 +13,16 @@ from numba import types
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
-from ..io.archive import Archive, State
-from ..kernels.play.compiled import Compiled, loop_around
-from ..kernels.play.loop import Loop
-from ..kernels.vector.layout import ArmSets, Floats, Plays
+from ..io.archive import Archive, Entries
+from ..kernels.play.compiled import Compiled, kernels_around, pack_state
+from ..kernels.vector.layout import NO_LIMIT, Floats
 from ..problem import Problem
 from ..user_code.describe import json_value
-from .core import Core
-from .feed import Feed
+from .agent import Agent, Plan
 from .policy import Policy
+
+# Numba's own generators keep their state in a thread, where no seed and no checkpoint reaches it.
+_HIDDEN_RANDOMNESS = re.compile(r"numba_get_(np|py|internal)_random_state")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -33,12 +35,25 @@ class CompiledPolicy(Policy):
         which may be named and nested. All that changes must live in those arrays. In a NamedTuple, the field
         `theta` is taken for the estimate.
     choose : a `numba.njit` function `choose(state, arms, u)`. It returns the index of a row of `arms`,
-        (N, d). u is the round's own uniform number in [0, 1).
+        (N, d). u is the round's own uniform number in [0, 1). For more random numbers, call
+        `fastmnl.kernels.uniform(u, i)` or `fastmnl.kernels.normal(u, i)` with i = 0, 1, ...
     learn : a `numba.njit` function `learn(state, arm, outcome)`, for a played arm, (d,), and its outcome.
+        If it returns a bool, True counts as a policy update. Otherwise every sample does.
     settings : passed on to `start`, and stored with results.
+
+    Examples
+    --------
+    >>> import numba
+    >>> def start(problem, horizon, seed):
+    ...     return (np.zeros(1),)
+    >>> choose = numba.njit(lambda state, arms, u: int(u * len(arms)))
+    >>> learn = numba.njit(lambda state, arm, outcome: False)
+    >>> fm.simulate(fm.CompiledPolicy(start, choose, learn), fm.SyntheticEnv(), 100).n_updates
+    0
     """
 
     name = "compiled"
+    _takes_arm_rewards = False
 
     functions: tuple[Any, ...]
     settings: dict[str, Any]
@@ -58,18 +73,26 @@ class CompiledPolicy(Policy):
         return f"CompiledPolicy({self.functions[1].__name__}{settings})"
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, **{name: json_value(value) for name, value in self.settings.items()}}
+        return {"name": self.name, **self._shown()}
+
+    def _shown(self) -> dict[str, Any]:
+        return {name: json_value(value) for name, value in self.settings.items()}
 
     def _user_code(self) -> tuple[Any, ...]:
         return (*self.functions, self.settings)
 
-    def _core(self, problem: Problem, horizon: int | None, seed: int) -> Core:
+    def _plan(self, problem: Problem, horizon: int | None) -> Plan:
+        return Plan(Compiled, {}, self._shown())
+
+    def _agent(self, problem: Problem, horizon: int | None, seed: int) -> Agent:
         start, choose, learn = self.functions
         # A copy, so that runs share nothing even if `start` hands out the same arrays each time.
         own = copy.deepcopy(start(problem, horizon, seed, **self.settings))
         if not isinstance(own, tuple):
             raise TypeError(f"start must return a tuple of arrays, not {type(own).__name__}")
-        return _CompiledCore(self, problem, own, choose, learn)
+        arrays = list(_arrays(own))
+        plan = self._plan(problem, horizon)._replace(constants=_constants(choose, learn, numba.typeof(own)))
+        return CompiledAgent(Agent(self.name, plan, problem, horizon, seed), own, arrays)
 
 
 def _arrays(state: Any, place: str = "state") -> Iterator[NDArray[Any]]:
@@ -85,13 +108,19 @@ def _arrays(state: Any, place: str = "state") -> Iterator[NDArray[Any]]:
 
 
 @lru_cache(maxsize=64)
-def _loop(choose: Any, learn: Any, state: Any) -> Loop:
-    # Compiled from here, they keep Numba's usual flags. From the loop they would take its, and not allocate.
+def _constants(choose: Any, learn: Any, state: Any) -> dict[str, Any]:
+    # Compiled from here, they keep Numba's usual flags. From a kernel they would take its, and not allocate.
     answer = _compile(choose, state, types.float64[:, ::1], types.float64)
-    _compile(learn, state, types.float64[::1], types.int64)
+    report = _compile(learn, state, types.float64[::1], types.int64)
     if not isinstance(answer, types.Integer):
         raise TypeError(f"choose must return the index of an arm, an integer, but returns {answer}")
-    return loop_around(choose, learn)
+    size = choose.targetctx.get_abi_sizeof(choose.targetctx.get_value_type(state))
+    tells_updates = isinstance(report, types.Boolean)
+    return {
+        "kernels": kernels_around(choose, learn, state),
+        "own_words": size // 8 + 1,
+        "update_every": NO_LIMIT if tells_updates else 1,
+    }
 
 
 def _compile(function: Any, *arguments: Any) -> Any:
@@ -99,43 +128,38 @@ def _compile(function: Any, *arguments: Any) -> Any:
     signature = numba.typeof(function).get_call_type(function.typingctx, arguments, {})
     if signature is None:
         raise TypeError(f"{function.__name__} has a signature that does not take {arguments}")
+    if _HIDDEN_RANDOMNESS.search(function.overloads[signature.args].library.get_llvm_str()):
+        raise ValueError(
+            f"{function.__name__} draws from np.random or random, so runs of one seed would differ. Draw from "
+            "the round's number u instead: fastmnl.kernels.uniform(u, i) and fastmnl.kernels.normal(u, i) give "
+            "independent numbers for i = 0, 1, ... To draw in `learn`, let `choose` keep u in the state"
+        )
     return signature.return_type
 
 
-class _CompiledCore(Core):
-    updates_every_round = True
+class CompiledAgent(Agent):
     gives_probabilities = False
-    first_rounds = 1024
 
-    def __init__(self, policy: CompiledPolicy, problem: Problem, own: Any, choose: Any, learn: Any) -> None:
-        super().__init__(policy.name, problem)
-        self.arm_scale, self._settings, self._arrays = 1.0, policy.describe(), list(_arrays(own))
-        self._state = Compiled(own, np.zeros((1, problem.dim)), np.zeros(1, np.int64))
-        self.loop = _loop(choose, learn, numba.typeof(own))
+    def __init__(self, plain: Agent, own: Any, arrays: list[NDArray[Any]]) -> None:
+        vars(self).update(vars(plain), arm_scale=1.0)
+        self._own, self._arrays = own, arrays
+        pack_state(own, self.state.own)
 
-    def loop_state(self, most_arms: int, n_samples: int) -> Compiled:
-        if most_arms > len(self._state.rows):
-            self._state = self._state._replace(rows=np.zeros((most_arms, self.problem.dim)))
-        return self._state
-
-    def play(self, sets: ArmSets, most_arms: int, plays: Plays, first: int, stop: int, feed: Feed) -> int:
-        end = super().play(sets, most_arms, plays, first, stop, feed)
-        if end < stop:
-            raise ValueError(
-                f"in round {self.n_selected:,}, choose returned {self._state.answer[0]}, "
-                f"but the arms are 0 to {sets.starts[end + 1] - sets.starts[end] - 1}"
-            )
-        return end
+    def failure(self) -> Exception:
+        state = self.state
+        return ValueError(
+            f"in round {self.n_selected:,}, choose returned {state.answer}, but the arms are 0 to {state.n_offered - 1}"
+        )
 
     def estimate(self) -> Floats | None:
-        theta = getattr(self._state.own, "theta", None)
+        theta = getattr(self._own, "theta", None)
         return None if theta is None else np.array(theta)
 
     def settings(self) -> dict[str, Any]:
-        return copy.deepcopy({name: value for name, value in self._settings.items() if name != "name"})
+        return copy.deepcopy(self.plan.shown)
 
-    def state(self) -> State:
-        return {**super().state(), **{f"own.{at}": array for at, array in enumerate(self._arrays)}}
+    def entries(self) -> Entries:
+        return {**super().entries(), **{f"own.{at}": array for at, array in enumerate(self._arrays)}}
 
     def restore(self, archive: Archive) -> None:
         super().restore(archive)

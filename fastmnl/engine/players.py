@@ -1,5 +1,6 @@
 """Starting any policy, and asking any learner, built-in or a user's, with its answers checked."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -35,18 +36,46 @@ def start_learner(policy: Any, problem: Problem, horizon: int | None, seed: int)
         )
     if isinstance(learner, Learner) and _shape(learner.problem) != _shape(problem):
         raise ValueError("the learner was started for another dim or n_outcomes than the environment has")
+    if problem.rewards_by_arm or (isinstance(learner, Learner) and learner.problem.rewards_by_arm):
+        check_takes_rewards(learner, problem)
     return learner
+
+
+def check_takes_rewards(learner: Any, problem: Problem) -> None:
+    """Refuse a learner that could not be told each arm's rewards, and so would maximise something else."""
+    if isinstance(learner, Learner):
+        if not problem.rewards_by_arm:
+            raise ValueError("the learner expects rewards that differ by arm, but the environment's do not")
+        learner.policy._check_arm_rewards()
+        return
+    for name in ("select", "select_block", "probabilities"):
+        if (
+            has_methods(learner, name)
+            and "rewards" not in inspect.signature(getattr(learner, name)).parameters
+        ):
+            raise TypeError(
+                f"the rewards differ by arm, but {type(learner).__name__}.{name} cannot be told them; "
+                "give it an argument `rewards`, which gets a row of K for each arm"
+            )
+
+
+def _told(rewards: Floats | None) -> dict[str, Floats]:
+    return {} if rewards is None else {"rewards": rewards.copy()}
 
 
 def _shape(problem: Problem) -> tuple[int, int]:
     return problem.n_outcomes, problem.dim
 
 
-def select_one(learner: Any, arms: Floats) -> int:
+def select_one(learner: Any, arms: Floats, rewards: Floats | None = None) -> int:
     """Ask any learner for its arm in one round, and check the answer."""
     if not callable(select := getattr(learner, "select", None)):
-        return int(select_leading(learner, _read_only(arms[None].copy()))[0])
-    index = select(arms.copy())
+        return int(
+            select_leading(
+                learner, _read_only(arms[None].copy()), None if rewards is None else rewards[None]
+            )[0]
+        )
+    index = select(arms.copy()) if rewards is None else select(arms.copy(), rewards=rewards.copy())
     if type(index) in (int, np.int64) and 0 <= index < len(arms):
         return int(index)
     return _checks.whole("the index that select returns", index, 0, len(arms) - 1)
@@ -63,11 +92,11 @@ def update_many(learner: Any, arms: Floats, outcomes: Integers) -> None:
             learner.update(arm, outcome)
 
 
-def policy_probabilities(learner: Any, arms: Floats) -> Floats:
+def policy_probabilities(learner: Any, arms: Floats, rewards: Floats | None = None) -> Floats:
     """Ask any learner for its distribution over `arms`, and check the answer."""
     if isinstance(learner, Learner):
-        return learner.probabilities(arms)
-    chances = _checks.finite_floats("probabilities", learner.probabilities(arms.copy()), 1)
+        return learner.probabilities(arms, rewards=rewards)
+    chances = _checks.finite_floats("probabilities", learner.probabilities(arms.copy(), **_told(rewards)), 1)
     if len(chances) != len(arms) or chances.min() < 0 or abs(chances.sum() - 1) > _checks.PROBABILITY_SLACK:
         raise ValueError(
             f"probabilities must be {len(arms)} non-negative numbers that add up to 1, not {chances}"
@@ -80,9 +109,9 @@ def _read_only(arms: Floats) -> Floats:
     return arms
 
 
-def select_leading(learner: Any, arms: Floats) -> Integers:
+def select_leading(learner: Any, arms: Floats, rewards: Floats | None = None) -> Integers:
     """Offer the rounds of `arms`, (n, N, d), and return the checked choices for the first few."""
-    answer = np.asarray(learner.select_block(arms))
+    answer = np.asarray(learner.select_block(arms, **_told(rewards)))
     if answer.ndim != 1 or not 1 <= len(answer) <= len(arms) or answer.dtype.kind not in "iu":
         raise ValueError(
             f"select_block must return from 1 to {len(arms)} integers, one for each round that it plays; "

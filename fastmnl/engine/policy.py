@@ -2,24 +2,37 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from ..inputs import _checks, _limits
 from ..inputs.settings import Settings
 from ..problem import Problem
-from .core import Core
+from .agent import Agent, Plan
 from .learner import Learner
 
 _LEARNER_METHODS = ("select", "update", "select_block", "update_block", "probabilities")
+_LONG_HORIZON = 2**32
 
 
 @dataclass(frozen=True, eq=False)
 class Policy(Settings, ABC):
     """Immutable settings of an algorithm. `start` makes a learner from them."""
 
+    # A subclass gives `_plan`. With a method `_bounds(state, features, count)`, `_interval` likewise, or
+    # `_information(state)`, its learner has them too.
+    _takes_arm_rewards: ClassVar[bool] = True
+
     def start(self, problem: Problem, horizon: int | None = None, seed: int = 0) -> Learner:
-        """A fresh learner. `horizon` may be left out where no constant needs it."""
+        """A fresh learner.
+
+        Parameters
+        ----------
+        problem : the sizes, rewards and bounds of the bandit.
+        horizon : the number of rounds that you expect. It may be left out where no setting needs it.
+        seed : fixes the learner's own random draws.
+        """
         learner = self._start(problem, horizon, seed)
-        self._advise(problem)
+        self._advise(problem, horizon, True)
         return learner
 
     def _start(self, problem: Problem, horizon: int | None, seed: int) -> Learner:
@@ -30,14 +43,16 @@ class Policy(Settings, ABC):
             )
         if type(self).start is Policy.start:
             self._refuse_learner_methods()
+        if problem.rewards_by_arm:
+            self._check_arm_rewards()
         horizon = None if horizon is None else _checks.whole("horizon", horizon)
         seed = _checks.seed("seed", seed)
         _limits.check_memory(
-            self._memory(problem, horizon or 0, 1),
+            self._memory(problem, horizon, 1),
             f"{self.name} at this horizon and size",
             "shorten the horizon, or use a setting that does not keep every sample",
         )
-        return Learner(self, horizon, seed, self._core(problem, horizon, seed))
+        return Learner(self, horizon, seed, self._agent(problem, horizon, seed))
 
     def _refuse_learner_methods(self) -> None:
         for method in _LEARNER_METHODS:
@@ -49,19 +64,35 @@ class Policy(Settings, ABC):
                 )
 
     @abstractmethod
-    def _core(self, problem: Problem, horizon: int | None, seed: int) -> Core: ...
+    def _plan(self, problem: Problem, horizon: int | None) -> Plan: ...
 
-    def _advise(self, problem: Problem) -> None:
+    def _agent(self, problem: Problem, horizon: int | None, seed: int) -> Agent:
+        return Agent(self.name, self._plan(problem, horizon), problem, horizon, seed)
+
+    def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
         """Log a warning if these settings suit the problem badly."""
+
+    def _check_arm_rewards(self) -> None:
+        if not self._takes_arm_rewards:
+            raise ValueError(
+                f"{self.name} ({type(self).__name__}) cannot use rewards that differ by arm; "
+                "rs-mnl, b-mnl-cb, thompson and greedy are among those that can"
+            )
+
+    def _check_refit(self, state: Any, radius: float | None) -> None:
+        """Refuse an update on request that this state cannot make."""
 
     def bytes_per_round(self, problem: Problem, n_arms: int) -> int:
         """How a learner's peak memory grows with the horizon; 0 if it does not."""
-        return 0
+        short, long = (
+            self._memory(problem, horizon, n_arms) for horizon in (_LONG_HORIZON, 2 * _LONG_HORIZON)
+        )
+        return round((long - short) / _LONG_HORIZON)
 
-    def _memory(self, problem: Problem, horizon: int, n_arms: int) -> int:
-        """An estimate of a learner's peak bytes."""
-        matrices = 14 * 8 * (problem.n_outcomes * problem.dim) ** 2
-        return matrices + 24 * n_arms * (problem.dim + 4) + horizon * self.bytes_per_round(problem, n_arms)
+    def _memory(self, problem: Problem, horizon: int | None, n_arms: int) -> int:
+        """A learner's peak bytes. Without a horizon, those at its start."""
+        plan = self._plan(problem, horizon)
+        return plan.kind.peak_bytes(horizon is not None, **plan.state_settings(problem, horizon, n_arms))
 
     def _require_horizon(self, horizon: int | None, reason: str) -> int:
         if horizon is None:

@@ -1,4 +1,4 @@
-"""One run on several threads. Each makes blocks and plays them ahead; they take turns at the core.
+"""One run on several threads. Each makes blocks and plays them ahead; they take turns at the learner.
 
 A block stays with the thread that made it unless another would wait, since moving it between cores is slow.
 """
@@ -8,60 +8,52 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from ..environments.base import Block, Instance
-from .core import Core
-from .forecast import Forecast, Forecaster, Outlook
+from ..kernels.calls import entry_point
+from ..kernels.simulation.simulator import play_ahead
+from ..kernels.world.block import Blocks
+from .shared_fits import sharing_fits
+from .sizing import ahead_settings
 
 _BLOCKS_A_THREAD = 3
 
 
-class Played(Protocol):
-    """What the scheduler needs of a game."""
+class _Prospect(NamedTuple):
+    """The policy at a moment of rest."""
 
-    core: Core
-    instance: Instance
-    seed: int
-    horizon: int
-    delay: int
-    wants_probabilities: bool
-    selected_before: int
-    learnt_before: int
-
-    @property
-    def done(self) -> int: ...
-    def block_end(self, start: int) -> int: ...
-    def take(self, block: Block, forecast: Forecast | None) -> None: ...
+    snapshot: Any
+    version: int
+    lasts_until: int  # the round that it is expected to reach
 
 
-class _Buffers(NamedTuple):
-    instance: Instance
-    forecaster: Forecaster
-
-
-class _Home(NamedTuple):
+@dataclass
+class _Home:
     """What one thread keeps."""
 
-    idle: list[_Buffers]
-    starts: list[int]  # of its blocks that have not been played
+    instance: Any
+    idle: list[Blocks]
+    starts: list[int] = field(default_factory=list)  # of its blocks that have not been played
+    snapshot: Any = None  # its own copy of the prospect's, since choosing writes to scratch space
 
 
 class _Made(NamedTuple):
     start: int
-    block: Block
-    forecast: Forecast | None
-    buffers: _Buffers
+    stop: int
+    version: int  # of the policy that has played it ahead, or -1
+    memory: Blocks
     home: _Home
 
 
 class Scheduler:
-    """Calls the game's `take` on its remaining blocks in order, one call at a time."""
+    """Has a `Simulation` play its remaining blocks in order, one at a time."""
 
-    def __init__(self, game: Played) -> None:
-        self._game, self._claimed, self._done = game, game.done, game.done
-        self._outlook: Outlook | None = None
+    def __init__(self, simulation: Any) -> None:
+        self._simulation, self._claimed, self._done = simulation, simulation.done, simulation.done
+        self._play_ahead = entry_point(play_ahead)
+        self._prospect: _Prospect | None = None
         self._made: dict[int, _Made] = {}
         self._parts: deque[Callable[[], None]] = deque()
         self._n_open_parts = 0
@@ -72,10 +64,12 @@ class Scheduler:
     def run(self, threads: int) -> Generator[int, None, None]:
         """This thread is one of the `threads`. After each of its tasks, yield any rounds played since."""
         own, *others = [self._work() for _ in range(threads)]
-        reported = self._done
-        self._look_out()
-        self._game.core.use_threads(self._share)
-        with ThreadPoolExecutor(len(others), "fastmnl-helper") as pool:
+        reported, horizon = self._done, self._simulation.horizon
+        self._look_ahead()
+        with (
+            sharing_fits(self._simulation.agent.state, self._share) as self._check_fits,
+            ThreadPoolExecutor(len(others), "fastmnl-helper") as pool,
+        ):
             try:
                 helpers = [pool.submit(deque, tasks, maxlen=0) for tasks in others]
                 for done in own:
@@ -86,18 +80,15 @@ class Scheduler:
                     helper.result()
             finally:
                 self._abandon()
-        self._game.core.use_threads(None)
-        if reported < self._game.horizon:
-            yield self._game.horizon - reported
+        if reported < horizon:
+            yield horizon - reported
 
     def _work(self) -> Iterator[int]:
-        game = self._game
         try:
-            idle = [
-                _Buffers(copy.copy(game.instance), Forecaster(game.core, game.seed))
-                for _ in range(_BLOCKS_A_THREAD)
-            ]
-            home = _Home(idle, [])
+            settings = ahead_settings(self._simulation.settings)
+            home = _Home(
+                copy.copy(self._simulation.instance), [Blocks(**settings) for _ in range(_BLOCKS_A_THREAD)]
+            )
             while task := self._next_task(home):
                 task()
                 yield self._done
@@ -106,57 +97,72 @@ class Scheduler:
             raise
 
     def _next_task(self, home: _Home) -> Callable[[], None] | None:
-        horizon = self._game.horizon
+        horizon = self._simulation.horizon
         with self._lock:
             while self._done < horizon and not self._abandoned:
                 if self._parts:
                     return partial(self._do_part, self._parts.popleft())
                 due, can_make = self._made.get(self._done), home.idle and self._claimed < horizon
                 if due and (due.home is home or not can_make):
-                    task = self._forecast if self._outlook_for(due) else self._play
-                    return partial(task, self._made.pop(self._done))
+                    del self._made[self._done]
+                    return (
+                        partial(self._speculate, due, home)
+                        if self._prospect_for(due)
+                        else partial(self._play, due)
+                    )
                 for start in home.starts:  # An update or a better guess may have come since it was made.
-                    if start in self._made and self._outlook_for(self._made[start]):
-                        return partial(self._forecast, self._made.pop(start))
+                    if start in self._made and self._prospect_for(self._made[start]):
+                        return partial(self._speculate, self._made.pop(start), home)
                 if can_make:
-                    start, self._claimed = self._claimed, self._game.block_end(self._claimed)
+                    start, self._claimed = self._claimed, self._simulation.block_end(self._claimed)
                     home.starts.append(start)
-                    return partial(self._make, home.idle.pop(), home, start, self._claimed)
+                    return partial(self._make, _Made(start, self._claimed, -1, home.idle.pop(), home))
                 self._changed.wait()
             return None
 
-    def _outlook_for(self, made: _Made) -> Outlook | None:
-        """The outlook, if it covers the block and the block has no forecast from it."""
-        outlook = self._outlook
-        if outlook is None or (made.forecast and made.forecast.n_updates == outlook.n_updates):
-            return None
-        return outlook if made.start + made.block.count <= outlook.lasts_until else None
+    def _prospect_for(self, made: _Made) -> _Prospect | None:
+        """The prospect, if it covers the block and has not played it yet."""
+        prospect = self._prospect
+        is_new = prospect is not None and prospect.version != made.version
+        return prospect if is_new and made.stop <= prospect.lasts_until else None  # type: ignore[union-attr]
 
-    def _make(self, buffers: _Buffers, home: _Home, start: int, stop: int) -> None:
-        self._forecast(_Made(start, buffers.instance._block(start, stop - start), None, buffers, home))
+    def _make(self, made: _Made) -> None:
+        made.home.instance._next_block(made.memory, made.start, made.stop - made.start)
+        self._speculate(made, made.home)
 
-    def _forecast(self, made: _Made) -> None:
-        if outlook := self._outlook_for(made):
-            before = self._game.selected_before + made.start, self._game.learnt_before + made.start
-            made = made._replace(forecast=made.buffers.forecaster.forecast(outlook, made.block, *before))
+    def _speculate(self, made: _Made, home: _Home) -> None:
+        simulation = self._simulation
+        if prospect := self._prospect_for(made):
+            if home.snapshot is None or home.snapshot.version != prospect.version:
+                home.snapshot = prospect.snapshot.snapshot()
+            before = simulation.selected_before + made.start, simulation.learnt_before + made.start
+            self._play_ahead(home.snapshot, home.instance._world, made.memory.block, *before)
+            made = made._replace(version=prospect.version)
         with self._lock:
             self._made[made.start] = made
             self._changed.notify_all()
 
     def _play(self, made: _Made) -> None:
-        self._game.take(made.block, made.forecast)
-        self._look_out()
+        while not self._simulation.play(made.memory.block):
+            if self._abandoned:
+                return
+        self._check_fits()
+        self._look_ahead()
         with self._lock:
-            self._done += made.block.count
+            self._done = made.stop
             made.home.starts.remove(made.start)
-            made.home.idle.append(made.buffers)
+            made.home.idle.append(made.memory)
             self._changed.notify_all()
 
-    def _look_out(self) -> None:
-        game, core, last = self._game, self._game.core, self._outlook
-        if not (game.delay or game.wants_probabilities) and (lasts := core.lasts()):
-            actor = last.actor if last and last.n_updates == core.n_updates else core.actor()
-            self._outlook = Outlook(actor, core.n_updates, game.done + lasts)
+    def _look_ahead(self) -> None:
+        simulation, agent, last = self._simulation, self._simulation.agent, self._prospect
+        if (lasts := agent.state.until_update) and not simulation.delay:
+            if last is None or last.version != agent.state.version:
+                if lasts < simulation.settings["n_rounds"] // 4:
+                    return
+                agent.step("settle")
+                last = _Prospect(agent.state.snapshot(), agent.state.version, 0)
+            self._prospect = last._replace(lasts_until=simulation.done + lasts)
 
     def _share(self, parts: Sequence[Callable[[], None]]) -> None:
         """Do the parts of a policy update on all free threads. The one whose turn it is calls this."""

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..inputs import _checks, _frames
 from ..kernels.vector.layout import Floats, lane_matrix
+from ..kernels.world.block import Block
 from ..kernels.world.given import load_rows
-from ..kernels.world.truth import Model
-from ..problem import Problem, arm_rows, load_checked_arms
-from ..support.streams import Purpose, Stream
-from .base import Block, Environment, Instance
+from ..problem import Problem, arm_rows, check_arms
+from .base import Environment
 from .finite import FiniteInstance
-from .true_model import known_model
+from .instance import Instance, known_world
+from .true_model import model_with_arm_rewards
 
 # A memory-mapped array is read in pieces of about this many numbers.
 _PIECE_NUMBERS = 1 << 20
@@ -27,12 +27,8 @@ def load_rounds(problem: Problem, sets: NDArray[Any], start: int, features: Floa
     """Check the arm sets of the rounds from `start`, and write them into lanes."""
     rows, n_arms = _checks.floats("arms", sets, fresh=False).reshape(-1, problem.dim), sets.shape[1]
     if not load_rows(rows, problem.arm_bound * (1 + _checks.NORM_SLACK), features):
-        load_checked_arms(
-            problem,
-            rows.copy(),
-            features,
-            name_row=lambda row: f"arm {row % n_arms} of round {start + row // n_arms}",
-        )
+        features[:] = 0.0
+        check_arms(problem, rows, lambda row: f"arm {row % n_arms} of round {start + row // n_arms}")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -44,7 +40,7 @@ class ArrayEnv(Environment):
     arms : (T, N, d), or (N, d) for one fixed set. A memory map or a read-only array is not copied, and
         must then stay unchanged.
     theta : the true parameter, (K, d).
-    rewards : what outcomes 1..K pay.
+    rewards : what the outcomes 1 to K pay: (K,); or where that differs by arm, (N, K) or (T, N, K).
     param_bound : the S that learners are told; by default the norm of theta, rounded up.
     arm_bound : a bound on the norm of an arm.
     """
@@ -54,6 +50,7 @@ class ArrayEnv(Environment):
     arms: NDArray[Any]
     theta: Floats
     problem: Problem
+    arm_rewards: Floats | None = None
 
     def __init__(
         self,
@@ -64,7 +61,6 @@ class ArrayEnv(Environment):
         arm_bound: float = 1.0,
     ) -> None:
         columns = _frames.Columns(_frames.column_names(theta))
-        theta, problem = known_model(theta, rewards, param_bound, arm_bound)
         arms = columns.match("arms", arms)
         if not isinstance(arms, np.ndarray) or arms.ndim != 3:
             arms = _checks.floats("arms", arms)
@@ -74,11 +70,15 @@ class ArrayEnv(Environment):
             raise ValueError(
                 f"arms must have shape (T, N, d) or (N, d) and not be empty, but has {arms.shape}"
             )
+        shapes = dict.fromkeys([arms.shape[-2:-1], arms.shape[:-1]])
+        theta, problem, own = model_with_arm_rewards(theta, rewards, param_bound, arm_bound, *shapes)
         if arms.shape[-1] != problem.dim:
             raise ValueError(f"arms have {arms.shape[-1]} features, but theta has {problem.dim} columns")
         arm_rows(problem, arms if arms.ndim == 2 else arms[0], "each set of arms")
         theta.flags.writeable = False
-        vars(self).update(arms=arms, theta=theta, problem=problem, _column_names=columns.names)
+        vars(self).update(
+            arms=arms, theta=theta, problem=problem, arm_rewards=own, _column_names=columns.names
+        )
         for start, sets in self._pieces():
             load_rounds(problem, sets, start, lane_matrix(problem.dim, sets.size // problem.dim))
 
@@ -97,6 +97,8 @@ class ArrayEnv(Environment):
         digest = hashlib.sha256()
         for _, sets in self._pieces():
             digest.update(_checks.floats("arms", sets).tobytes())
+        if self.arm_rewards is not None:
+            digest.update(self.arm_rewards.data)
         return digest.hexdigest()
 
     def describe(self) -> dict[str, Any]:
@@ -105,22 +107,25 @@ class ArrayEnv(Environment):
 
     def _instance(self, seed: int) -> Instance:
         if self.arms.ndim == 2:
-            return FiniteInstance(self.problem, self.theta.copy(), seed, self.arms)
-        return _ArrayInstance(self, Stream(seed, Purpose.OUTCOMES))
+            return FiniteInstance(self, seed, self.arms, item_rewards=self.arm_rewards)
+        return _ArrayInstance(self, seed)
 
 
 class _ArrayInstance(Instance):
-    def __init__(self, env: ArrayEnv, outcomes: Stream) -> None:
-        super().__init__(env.problem, env.theta.copy(), env.arms.shape[1], outcomes)
+    def __init__(self, env: ArrayEnv, seed: int) -> None:
+        super().__init__(env.problem, known_world(env, seed, env.arms.shape[1]))
         self._env, self._most_rounds = env, len(env.arms)
 
-    def _fill(self, start: int, block: Block, model: Model) -> None:
-        sets = self._env.arms[start : start + block.count]
+    def _write_arms(self, block: Block, start: int, count: int) -> None:
+        sets, rewards, dim = self._env.arms[start : start + count], self._env.arm_rewards, self._facts.dim
         # Checked again, because the user may have changed the array since.
-        if sets.shape != (block.count, self._n_arms, self._facts.dim):
+        if sets.shape != (count, self._n_arms, dim):
             raise ValueError(f"the array of arms has changed its shape to {self._env.arms.shape}")
-        load_rounds(self._facts, sets, start, block.sets.features)
-        self._reveal(start, block, model)
+        load_rounds(self._facts, sets, start, block.offered.features[:dim])
+        self._write_equal_starts(block, count, self._n_arms)
+        if rewards is not None:
+            paid = np.tile(rewards, (count, 1)) if rewards.ndim == 2 else rewards[start : start + count]
+            block.offered.features[dim:, : count * self._n_arms] = paid.reshape(count * self._n_arms, -1).T
 
     def _all_logits(self, theta: Floats) -> Iterator[Floats]:
         return (sets.reshape(-1, theta.shape[1]) @ theta.T for _, sets in self._env._pieces())

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..inputs import _checks, _frames, _limits
-from ..io.archive import Archive, State, nested
+from ..io.archive import Archive, Entries, nested
 from ..kernels.vector.layout import Floats, Integers
-from ..kernels.world.truth import Model
-from ..problem import arm_rows, load_checked_arms
-from ..support.streams import Purpose, Stream
+from ..kernels.world.block import Block
+from ..problem import arm_rows, check_arms
+from ..support.streams import Purpose
 from ..user_code.copies import copy_for_run
 from ..user_code.state import has_state, restore_object, state_of_object
 from .array import load_rounds
-from .base import BLOCK_NUMBERS, Block, Instance, Rounds
+from .instance import BLOCK_NUMBERS, Instance, Rounds, known_world
 
 # The user's code takes microseconds a round, so longer blocks would gain nothing.
 _BLOCK_ROUNDS = 512
@@ -49,7 +49,7 @@ class _UsersInstance(Instance):
     _random_access = False
 
     def __init__(self, env: Any, seed: int) -> None:
-        super().__init__(env.problem, env.theta.copy(), 1, Stream(seed, Purpose.OUTCOMES))
+        super().__init__(env.problem, known_world(env, seed, 1))
         self._env, self._seed, self._next_round = env, seed, 0
         self._has_state = env._stored is None and has_state(env.arms)
         self._resumable = env._stored is not None or self._has_state or _keeps_no_state(env.arms)
@@ -83,15 +83,7 @@ class _UsersInstance(Instance):
     def _ran_out(self, t: int) -> ValueError:
         return ValueError(f"arms ran out after {t:,} rounds; shorten the horizon, or give more")
 
-    def _block_of(self, count: int, starts: Any, most_arms: int) -> Block:
-        if starts[count] * (self._facts.dim + 2) > 2 * BLOCK_NUMBERS:
-            _limits.check_memory(32 * starts[count] * (self._facts.dim + 2), "one round", "use fewer arms")
-        self._n_arms = max(self._n_arms, most_arms)
-        sets, truth, _ = self._room(self._block_rounds, int(starts[count]))
-        sets.starts[: count + 1] = starts
-        return Block(count, self._n_arms, sets, truth)
-
-    def _state(self) -> State:
+    def _state(self) -> Entries:
         bits = self._generator.bit_generator.state
         words = [*divmod(bits["state"]["state"], 2**64), *divmod(bits["state"]["inc"], 2**64)]
         generator = [*words, bits["has_uint32"], bits["uinteger"], self._seeds.n_children_spawned]
@@ -123,7 +115,7 @@ class RoundInstance(_UsersInstance):
     def __init__(self, env: Any, seed: int) -> None:
         super().__init__(env, seed)
         self._adaptive = env.adaptive
-        self._block_rounds = 1 if env.adaptive else min(self._block_rounds, _BLOCK_ROUNDS)
+        self._most_block_rounds = 1 if env.adaptive else _BLOCK_ROUNDS
         if hasattr(env._stored, "__len__"):
             self._most_rounds = len(env._stored)
         self._last: Played | None = None
@@ -148,7 +140,7 @@ class RoundInstance(_UsersInstance):
         self._next_round += 1
         return rows
 
-    def _empty_block(self, start: int, count: int) -> Block:
+    def _fetch(self, start: int, count: int) -> tuple[int, int]:
         """As many of the rounds as fit in a block."""
         self._check_order(start)
         sets: list[Floats] = []
@@ -156,20 +148,17 @@ class RoundInstance(_UsersInstance):
         while len(sets) < count and starts[-1] * (self._facts.dim + 2) < BLOCK_NUMBERS:
             sets.append(self._next_set())
             starts.append(starts[-1] + len(sets[-1]))
-        self._offered = sets
-        return self._block_of(len(sets), starts, max(map(len, sets)))
+        self._offered, self._starts, self._n_arms = sets, starts, max(self._n_arms, *map(len, sets))
+        return len(sets), starts[-1]
 
-    def _fill(self, start: int, block: Block, model: Model) -> None:
+    def _write_arms(self, block: Block, start: int, count: int) -> None:
+        rows = np.concatenate(self._offered)
         try:
-            load_checked_arms(self._facts, np.concatenate(self._offered), block.sets.features)
+            check_arms(self._facts, rows)
         except ValueError:
-            for t, rows in enumerate(self._offered, start):
-                try:
-                    load_checked_arms(self._facts, rows, block.sets.features)
-                except ValueError as error:
-                    raise ValueError(f"in round {t:,}, {error}") from None
-            raise
-        self._reveal(start, block, model)
+            for t, arms in enumerate(self._offered, start):
+                check_arms(self._facts, arms, f"in round {t:,}, arm {{}}".format)
+        block.offered.features[:, : len(rows)], block.offered.starts[: count + 1] = rows.T, self._starts
 
     def _stretch(self, t: int) -> tuple[int, Floats]:
         return t, self._offered[t - self._next_round][None]
@@ -179,7 +168,7 @@ class RoundInstance(_UsersInstance):
             arm = chosen.item(0)
             self._last = Played(self._offered[0].copy(), arm, block.truth.outcomes.item(arm))
 
-    def _state(self) -> State:
+    def _state(self) -> Entries:
         return {**super()._state(), **nested("last", self._last._asdict() if self._last else {})}
 
     def _restore(self, archive: Archive, done: int) -> None:
@@ -188,7 +177,7 @@ class RoundInstance(_UsersInstance):
             last = archive.part("last")
             arms = last.array("arms", None, self._facts.dim)
             self._last = Played(
-                arms, last.count("chosen", len(arms) - 1), last.count("outcome", len(self._rewards))
+                arms, last.count("chosen", len(arms) - 1), last.count("outcome", self._facts.n_outcomes)
             )
 
 
@@ -197,7 +186,7 @@ class BlockInstance(_UsersInstance):
 
     def __init__(self, env: Any, seed: int) -> None:
         super().__init__(env, seed)
-        self._block_rounds = min(self._block_rounds, env.block)
+        self._most_block_rounds = min(self._most_block_rounds, env.block)
         self._first, self._held = 0, np.empty((0, 1, env.problem.dim))
 
     def _ask(self, t: int) -> Floats:
@@ -215,7 +204,7 @@ class BlockInstance(_UsersInstance):
             self._check_repeatable(rows)
         return sets
 
-    def _empty_block(self, start: int, count: int) -> Block:
+    def _fetch(self, start: int, count: int) -> tuple[int, int]:
         self._check_order(start)
         if start == self._first + len(self._held):
             self._first, self._held = start, self._ask(start)
@@ -223,20 +212,21 @@ class BlockInstance(_UsersInstance):
         fitting = max(BLOCK_NUMBERS // (n_arms * (self._facts.dim + 2)), 1)
         count = min(count, fitting, self._first + len(self._held) - start)
         self._next_round += count
-        return self._block_of(count, np.arange(0, (count + 1) * n_arms, n_arms), n_arms)
+        self._n_arms = max(self._n_arms, n_arms)
+        return count, count * n_arms
 
-    def _fill(self, start: int, block: Block, model: Model) -> None:
+    def _write_arms(self, block: Block, start: int, count: int) -> None:
         sets = self._held[start - self._first :]
-        load_rounds(self._facts, sets[: block.count], start, block.sets.features)
-        self._reveal(start, block, model)
+        load_rounds(self._facts, sets[:count], start, block.offered.features)
+        self._write_equal_starts(block, count, sets.shape[1])
         # A function may fill one buffer for all runs, so what is played later must be ours.
-        if start == self._first and block.count < len(sets):
+        if start == self._first and count < len(sets):
             self._held = sets.copy()
 
     def _stretch(self, t: int) -> tuple[int, Floats]:
         return self._first, self._held
 
-    def _state(self) -> State:
+    def _state(self) -> Entries:
         return {**super()._state(), "held": self._held}
 
     def _restore(self, archive: Archive, done: int) -> None:

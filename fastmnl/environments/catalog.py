@@ -26,7 +26,7 @@ from .finite import FiniteInstance
 from .table import column_name, column_names, label_rewards, refuse_repeats
 from .table_encoding import check_size, outcomes_to_fit
 from .table_reading import any_table, frame_table
-from .true_model import known_model
+from .true_model import model_with_arm_rewards
 
 if TYPE_CHECKING:
     from ..analysis.log import Log
@@ -78,7 +78,8 @@ class CatalogEnv(Environment):
     Parameters
     ----------
     users, items : their features, (U, p) and (I, q).
-    theta, rewards, param_bound : as in `ArrayEnv`; theta is (K, p q).
+    theta, param_bound : as in `ArrayEnv`; theta is (K, p q).
+    rewards : what the outcomes 1 to K pay: (K,); or where that differs by item, (I, K).
     n_arms : offer this many items, drawn without replacement; by default all, in their order.
     user_weights : how often each user comes, on any scale; by default all equally.
     arm_bound : a bound on the norm of an arm; by default 1, or the largest norm if that is more.
@@ -86,6 +87,7 @@ class CatalogEnv(Environment):
     Attributes
     ----------
     problem : what a learner is told.
+    item_rewards : each item's rewards, (I, K); None if all have the problem's.
     user_feature_names, item_feature_names : from a table, what each feature is.
     """
 
@@ -97,6 +99,7 @@ class CatalogEnv(Environment):
     problem: Problem
     n_arms: int | None
     user_weights: Floats  # They sum to 1.
+    item_rewards: Floats | None = None
     user_feature_names: tuple[str, ...] | None = None
     item_feature_names: tuple[str, ...] | None = None
     _table: dict[str, Any] | None = None  # its description
@@ -119,7 +122,7 @@ class CatalogEnv(Environment):
         longest = _longest("users", users) * _longest("items", items)
         if arm_bound is None:
             arm_bound = 1.0 if longest <= 1 + _checks.NORM_SLACK else longest
-        theta, problem = known_model(theta, rewards, param_bound, arm_bound)
+        theta, problem, own = model_with_arm_rewards(theta, rewards, param_bound, arm_bound, (len(items),))
         if longest > problem.arm_bound * (1 + _checks.NORM_SLACK):
             raise ValueError(f"the longest arm has norm {longest:.7g}, above arm_bound = {arm_bound:g}")
         if problem.dim != users.shape[1] * items.shape[1]:
@@ -136,7 +139,7 @@ class CatalogEnv(Environment):
             )
         theta.flags.writeable = False
         vars(self).update(users=users, items=items, theta=theta, problem=problem, n_arms=n_arms)
-        vars(self).update(user_weights=_chances(user_weights, len(users)))
+        vars(self).update(user_weights=_chances(user_weights, len(users)), item_rewards=own)
 
     @classmethod
     def from_table(
@@ -285,7 +288,12 @@ class CatalogEnv(Environment):
 
     @cached_property
     def _arrays_digest(self) -> str:
-        return _digest(self.users, self.items, self.user_weights)
+        return _digest(
+            self.users,
+            self.items,
+            self.user_weights,
+            *([] if self.item_rewards is None else [self.item_rewards]),
+        )
 
     def describe(self) -> dict[str, Any]:
         sizes = {
@@ -302,15 +310,15 @@ class CatalogEnv(Environment):
     def _instance(self, seed: int) -> Instance:
         shares = np.cumsum(self.user_weights)
         instance = FiniteInstance(
-            self.problem,
-            self.theta.copy(),
+            self,
             seed,
             self.items,
             self.n_arms or 0,
             self.users,
             shares / shares[-1],
+            self.item_rewards,
             replace=False,
         )
         if self._table:
-            instance._payouts = np.array([reward for _, reward in self._table["rewards"]])
+            instance._set_payouts([reward for _, reward in self._table["rewards"]])
         return instance

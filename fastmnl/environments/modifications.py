@@ -93,18 +93,19 @@ class Modifications:
                 f"learners refuse arms beyond their arm_bound, so they cannot be told {facts['arm_bound']:g} "
                 f"where it is {true.arm_bound:g}"
             )
-        return Problem(
-            **{**true.describe(), **({"reward_bound": None} if "rewards" in facts else {}), **facts}
-        )
+        anew = {"reward_bound": None, "rewards_by_arm": False} if "rewards" in facts else {}
+        return Problem(**{**true.describe(), **anew, **facts})
 
     def apply(self, instance: Any) -> None:
         """Modify a new instance."""
         instance._told, own = self.told(instance.problem), instance.theta
-        thetas = {}
+        if self.told_rewards is not None:
+            instance._world.told_rewards = np.array(self.told_rewards)
         for t, change in (self.changes or {}).items():
             theta = change * own if isinstance(change, float) else change
-            thetas[t] = checked_theta(f"the theta of round {t:,}", theta, own.shape)
-        instance._change_thetas(thetas)
+            checked_theta(f"the theta of round {t:,}", theta, own.shape)
+        if self.changes:
+            instance._change_thetas(self.changes)
         if self.probabilities is not None:
             instance._other_model = UsersModel(self.probabilities)
 

@@ -1,11 +1,17 @@
 """The bandit of the paper's experiments, on the paper's own random streams."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..inputs import _checks, _limits
-from ..support.streams import Stream
-from .base import Environment, Instance
-from .synthetic import SHAPE_CHECKS, UnitArmsInstance, drawn_problem, random_theta, scaled, uniforms
+from ..kernels.vector.seeding import Keys
+from ..kernels.world.unit_arms import fill_cube
+from ..support.streams import stream_keys
+from .base import Environment
+from .instance import Instance, drawn
+from .synthetic import SHAPE_CHECKS, drawn_problem, random_world
 
 _REWARD_SEED_STEP = 124
 
@@ -44,11 +50,13 @@ class PaperEnv(Environment):
         )
         _limits.check_model_size(self.n_outcomes, self.dim)
 
+    def _stream_keys(self, seeds: Sequence[int]) -> Keys:
+        own = [_REWARD_SEED_STEP * seed if self.reward_seed is None else self.reward_seed for seed in seeds]
+        theta, arms = (stream_keys([shared] * len(seeds)) for shared in (self.theta_seed, self.arm_seed))
+        rewards = stream_keys(own)
+        return np.stack([theta, rewards, arms, rewards, rewards], axis=1)
+
     def _instance(self, seed: int) -> Instance:
-        reward_seed = _REWARD_SEED_STEP * seed if self.reward_seed is None else self.reward_seed
         reward_bound = self.reward_bound or (1.0 if self.n_outcomes == 1 else 2.0)
-        drawn, outcomes = uniforms(Stream(self.theta_seed), self.n_outcomes * self.dim), Stream(reward_seed)
-        theta = random_theta(drawn, self.n_outcomes, self.param_bound)
-        rewards = scaled(uniforms(outcomes, self.n_outcomes), reward_bound)
-        problem = drawn_problem(self.dim, rewards, self.param_bound, reward_bound)
-        return UnitArmsInstance(problem, theta, self.n_arms, Stream(self.arm_seed), outcomes)
+        world = drawn(random_world(self, seed, reward_bound, fill=fill_cube))
+        return Instance(drawn_problem(world, self.param_bound, reward_bound), world)

@@ -1,5 +1,6 @@
 """The bandit of the authors' main.py: the paper's, with a given parameter, given rewards or few arm sets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +8,14 @@ import numpy as np
 
 from ..inputs import _limits
 from ..kernels.vector.layout import Floats
-from ..kernels.world.truth import Model
+from ..kernels.vector.pcg import fill_uniforms
+from ..kernels.vector.seeding import Keys
+from ..kernels.world.block import Block
+from ..kernels.world.unit_arms import fill_cube
 from ..problem import Problem
-from ..support.streams import Purpose, Stream
-from .base import Block, Environment, Instance
-from .synthetic import UnitArmsInstance
+from ..support.streams import Purpose, stream_keys
+from .base import Environment
+from .instance import Instance, known_world
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,23 +34,26 @@ class ScriptEnv(Environment):
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "problem": self.problem.describe(), "theta": self.theta.tolist()}
 
+    def _stream_keys(self, seeds: Sequence[int]) -> Keys:
+        keys = stream_keys(
+            [self.reward_seed, self.reward_seed, self.arm_seed, self.reward_seed, self.reward_seed]
+        )
+        return np.tile(keys, (len(seeds), 1, 1))
+
     def _instance(self, seed: int) -> Instance:
-        streams = Stream(self.arm_seed), Stream(self.reward_seed)
-        fresh = UnitArmsInstance(self.problem, np.array(self.theta, float, order="C"), self.n_arms, *streams)
+        fresh = Instance(self.problem, known_world(self, seed, self.n_arms, fill=fill_cube))
         return fresh if self.n_contexts is None else _FewSetsInstance(self, fresh, self.n_contexts)
 
 
 class _FewSetsInstance(Instance):
     def __init__(self, env: ScriptEnv, fresh: Instance, n_contexts: int) -> None:
-        super().__init__(env.problem, fresh.theta, env.n_arms, Stream(env.reward_seed))
+        super().__init__(env.problem, known_world(env, 0, env.n_arms))
         needed = 8 * n_contexts * env.n_arms * (env.problem.dim + 2)
         _limits.check_memory(needed, f"{n_contexts:,} arm sets", "lower --num_contexts")
-        self._pool = fresh.rounds(n_contexts).arms
-        self._picks = Stream(env.arm_seed, Purpose.ARMS)
+        self._pool, self._key = fresh.rounds(n_contexts).arms, stream_keys([env.arm_seed], Purpose.ARMS)[0]
 
-    def _fill(self, start: int, block: Block, model: Model) -> None:
-        uniforms = np.empty(block.count)
-        self._picks.fill(start, uniforms)
+    def _write_arms(self, block: Block, start: int, count: int) -> None:
+        fill_uniforms(self._key, start, uniforms := np.empty(count))
         rows = self._pool[(uniforms * len(self._pool)).astype(np.int64)].reshape(-1, self._facts.dim)
-        block.sets.features[:, : len(rows)] = rows.T
-        self._reveal(start, block, model)
+        block.offered.features[:, : len(rows)] = rows.T
+        self._write_equal_starts(block, count, self._n_arms)

@@ -1,6 +1,6 @@
 """Random bandits with arms in the unit ball."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..inputs import _checks, _limits
-from ..kernels.calls import DirectCall
 from ..kernels.vector.layout import Floats
-from ..kernels.world.round_arms import round_block
-from ..kernels.world.truth import Model
-from ..kernels.world.unit_arms import cube_block
+from ..kernels.vector.seeding import Keys
+from ..kernels.world.random_instance import draw_randomly
+from ..kernels.world.round_arms import fill_round
+from ..kernels.world.unit_arms import fill_cube
+from ..kernels.world.world import OUTCOMES, World
 from ..problem import Problem
-from ..support.streams import Purpose, Stream
-from .base import Block, Environment, Instance
-from .finite import FiniteInstance
+from .base import Environment
+from .finite import FiniteInstance, finite_settings
+from .instance import Instance, drawn, new_world
 from .true_model import checked_theta, known_model
 
 SHAPE_CHECKS: dict[str, _checks.Check] = {
@@ -26,53 +27,21 @@ SHAPE_CHECKS: dict[str, _checks.Check] = {
     "param_bound": _checks.positive,
 }
 
-_cube_block, _round_block = DirectCall(cube_block), DirectCall(round_block)
+
+def random_world(env: Any, seed: int, reward_norm: float, **settings: Any) -> World:
+    """The world of an environment with the fields of SHAPE_CHECKS, whose parameter is drawn unless told otherwise."""
+    drawing = {"draw": draw_randomly, "theta_norm": env.param_bound, "reward_norm": reward_norm}
+    return new_world(env, seed, env.n_outcomes, env.dim, env.n_arms, **drawing | settings)
 
 
-def uniforms(stream: Stream, count: int) -> Floats:
-    drawn = np.empty(count)
-    stream.fill(0, drawn)
-    return drawn
-
-
-def random_theta(drawn: Floats, n_outcomes: int, norm: float) -> Floats:
-    return scaled(2.0 * drawn - 1.0, norm).reshape(n_outcomes, -1)
-
-
-def scaled(vector: Floats, norm: float) -> Floats:
-    return vector / math.sqrt(vector.dot(vector)) * norm
-
-
-def drawn_problem(dim: int, rewards: Floats, param_bound: float, reward_bound: float) -> Problem:
+def drawn_problem(world: World, param_bound: float, reward_bound: float) -> Problem:
     """A problem of values that need no checks, which would take longer than all else in an instance."""
-    problem, rewards.flags.writeable = object.__new__(Problem), False
+    problem, rewards = object.__new__(Problem), world.rewards.copy()
+    rewards.flags.writeable, dim = False, world.thetas.shape[2]
     vars(problem).update(
         dim=dim, rewards=rewards, param_bound=param_bound, arm_bound=1.0, reward_bound=reward_bound
     )
     return problem
-
-
-class UnitArmsInstance(Instance):
-    """New arms in each round."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        theta: Floats,
-        n_arms: int,
-        arms: Stream,
-        outcomes: Stream,
-        distribution: str = "cube",
-    ) -> None:
-        super().__init__(problem, theta, n_arms, outcomes)
-        self._arms, self._distribution = arms, distribution
-
-    def _fill(self, start: int, block: Block, model: Model) -> None:
-        arguments = self._arms.key, model, block.sets, start, block.count, block.truth
-        if self._distribution == "cube":
-            _cube_block(*arguments)
-        else:
-            _round_block(*arguments, self._distribution == "ball")
 
 
 class _DefaultSize(int):
@@ -164,18 +133,24 @@ class SyntheticEnv(Environment):
     def __hash__(self) -> int:
         return hash((self.dim, self.n_outcomes, self.n_arms, self.param_bound, self.instance_seed))
 
+    def _stream_keys(self, seeds: Sequence[int]) -> Keys:
+        keys = super()._stream_keys(seeds)
+        if self.instance_seed is not None:
+            keys[:, :OUTCOMES] = super()._stream_keys([self.instance_seed])[:, :OUTCOMES]
+        return keys
+
     def _instance(self, seed: int) -> Instance:
-        instance_seed = seed if self.instance_seed is None else self.instance_seed
-        size = self.n_outcomes * self.dim
-        drawn = uniforms(Stream(instance_seed, Purpose.INSTANCE), size + self.n_outcomes)
-        if self.theta is None:
-            theta = random_theta(drawn[:size], self.n_outcomes, self.param_bound)
-        else:
-            theta = np.array(self.theta)
-        rewards = scaled(drawn[size:], self.reward_bound) if self.rewards is None else np.array(self.rewards)
-        problem = drawn_problem(self.dim, rewards, self.param_bound, self.reward_bound)
-        streams = Stream(instance_seed, Purpose.ARMS), Stream(seed, Purpose.OUTCOMES)
-        fresh = UnitArmsInstance(problem, theta, self.n_arms, *streams, self.arm_distribution)
-        if not self.fixed_arms:
-            return fresh
-        return FiniteInstance(problem, theta, seed, fresh._block(0, 1).sets.features[:, : self.n_arms].T)
+        fill = fill_cube if self.arm_distribution == "cube" else fill_round
+        settings = {"fill_first": fill, **finite_settings()} if self.fixed_arms else {"fill": fill}
+        settings |= {"rewards_from": self.n_outcomes * self.dim, "inside": self.arm_distribution == "ball"}
+        if self.theta is not None:
+            settings["theta_norm"] = 0.0
+        world = random_world(self, seed, self.reward_bound if self.rewards is None else 0.0, **settings)
+        if self.theta is not None:
+            world.thetas[0] = self.theta
+        if self.rewards is not None:
+            world.rewards[:] = self.rewards
+        if self.fixed_arms:
+            FiniteInstance.stock(world, np.zeros((self.n_arms, self.dim)))
+        problem = drawn_problem(drawn(world), self.param_bound, self.reward_bound)
+        return FiniteInstance.of_world(problem, world) if self.fixed_arms else Instance(problem, world)

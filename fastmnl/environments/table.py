@@ -15,11 +15,9 @@ import numpy as np
 from ..fitting.fit import fit_quietly
 from ..inputs import _checks, _limits
 from ..inputs.settings import refuse_unknown
-from ..kernels.vector.layout import Floats, Integers, Outcomes
-from ..kernels.world.tally import Gains
-from ..kernels.world.truth import Model
+from ..kernels.vector.layout import Floats, Outcomes
 from ..problem import Problem
-from .base import Block, Environment, Instance
+from .base import Environment, Instance
 from .finite import FiniteInstance
 from .table_cells import label_text
 from .table_encoding import (
@@ -196,7 +194,11 @@ class TableEnv(Environment):
         }
 
     def _instance(self, seed: int) -> Instance:
-        return _TableInstance(self, seed)
+        instance = FiniteInstance(self, seed, self.rows, self.n_arms)
+        instance._set_payouts(list(self.rewards.values()))
+        if self.recorded_outcomes:
+            instance._world.recorded = np.ascontiguousarray(self._outcomes, np.int32)
+        return instance
 
 
 def refuse_repeats(table: Table, outcome: str, features: Sequence[str]) -> None:
@@ -208,27 +210,3 @@ def refuse_repeats(table: Table, outcome: str, features: Sequence[str]) -> None:
             )
             raise ValueError(f"column {name!r} {fault}")
         positions.append(at)
-
-
-class _TableInstance(FiniteInstance):
-    def __init__(self, env: TableEnv, seed: int) -> None:
-        super().__init__(env.problem, env.theta.copy(), seed, env.rows, env.n_arms)
-        self._payouts = np.array(list(env.rewards.values()))
-        self._recorded, self._replays = env._outcomes, env.recorded_outcomes
-
-    def _has_records(self, t: int) -> bool:
-        # The records say nothing of a parameter that has taken the fitted one's place.
-        return self._replays and t < self._own_theta_until
-
-    def _fill(self, start: int, block: Block, model: Model) -> None:
-        super()._fill(start, block, model)
-        if self._has_records(start):
-            rows = self._offers.items[: block.count].ravel()
-            self._recorded.take(rows, out=block.truth.outcomes[: len(rows)], mode="clip")
-
-    def _play(self, start: int, chosen: Integers, samples: Floats, offset: int, gains: Gains) -> None:
-        super()._play(start, chosen, samples, offset, gains)
-        if self._has_records(start):
-            count = len(chosen)
-            outcomes = self._recorded[self._offers.items[np.arange(count), chosen]]
-            gains.outcomes[:count] = samples[-2, offset : offset + count] = outcomes

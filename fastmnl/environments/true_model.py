@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..inputs import _checks, _frames, _limits
 from ..kernels.vector.layout import Floats
-from ..problem import Problem
+from ..problem import Problem, arm_rewards
 
 
 def checked_theta(name: str, theta: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
@@ -43,3 +43,25 @@ def known_model(
     if given and norm > problem.param_bound * (1 + _checks.NORM_SLACK):
         raise ValueError(f"theta has norm {norm:g}, above param_bound = {problem.param_bound:g}")
     return theta, problem
+
+
+def model_with_arm_rewards(
+    theta: ArrayLike,
+    rewards: ArrayLike,
+    param_bound: float | None,
+    arm_bound: float,
+    *shapes: tuple[int, ...],
+) -> tuple[Floats, Problem, Floats | None]:
+    """As `known_model`, where rewards may differ by arm, in one of `shapes` plus (K,). They come last, or None.
+
+    The problem then has the rewards of the arm that pays most.
+    """
+    array, weights = _checks.floats("rewards", rewards, fresh=False), checked_theta("theta", theta)
+    if array.ndim < 2 or array.shape in ((len(weights), 1), (1, 1)):  # One vector, perhaps as a column.
+        return *known_model(theta, rewards, param_bound, arm_bound), None
+    array = arm_rewards("rewards", rewards, len(weights), *shapes).copy()
+    rows, array.flags.writeable = array.reshape(-1, len(weights)), False
+    weights, problem = known_model(
+        theta, rows[np.einsum("ij,ij->i", rows, rows).argmax()], param_bound, arm_bound
+    )
+    return weights, Problem(**problem.describe(), rewards_by_arm=True), array

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..inputs import _checks
 from ..kernels.vector.layout import Floats
+from ..kernels.world.block import Block
 from ..kernels.world.given import reveal_given
-from .blocks import Block
 
 
 def takes_theta(probabilities: Callable[..., Any]) -> bool:
@@ -35,8 +35,9 @@ class UsersModel:
         self._function, self._takes_theta = probabilities, takes_theta(probabilities)
         self._first, self._chances = 0, np.empty((0, 0, 0))
 
-    def __call__(self, instance: Any, start: int, block: Block) -> None:
-        t, end = start, start + block.count
+    def __call__(self, instance: Any, block: Block) -> None:
+        start = t = block.start
+        end = start + block.count
         while t < end:
             if not 0 <= t - self._first < len(self._chances):
                 self._first, self._chances = self._ask(instance, t)
@@ -45,8 +46,7 @@ class UsersModel:
                 min(self._first + len(self._chances), end),
                 self._chances[t - self._first :].reshape(-1, width),
             )
-            model, starts = instance._model(0), block.sets.starts
-            if (bad := reveal_given(model, rows, starts, start, t - start, stop - start, block.truth)) >= 0:
+            if (bad := reveal_given(instance._world, block, rows, t - start, stop - start)) >= 0:
                 raise ValueError(
                     f"probabilities gave arm {bad % n_arms} of round {t + bad // n_arms:,} the chances "
                     f"{rows[bad].tolist()}, which {_fault(rows[bad])}"
@@ -54,7 +54,7 @@ class UsersModel:
             t = stop
 
     def _ask(self, instance: Any, t: int) -> tuple[int, Floats]:
-        (first, arms), rounds = instance._stretch(t), [*instance._theta_rounds, math.inf]
+        (first, arms), rounds = instance._stretch(t), [*instance._world.theta_rounds.tolist(), math.inf]
         # No stretch spans a change of the parameter.
         later = bisect_right(rounds, t)
         begin, stop = int(max(first, rounds[later - 1])), int(min(first + len(arms), rounds[later]))

@@ -16,7 +16,7 @@ from ..engine.runtime import computing, progress_bar
 from ..support.interrupts import raise_if_interrupted
 from .backends import Backend
 from .pickling import Failure, Payload
-from .run import StopFlag
+from .run import StopFlag, warm_up
 from .setup import Setup
 from .tasks import Checkpoint, Outcome, Task, play_task
 from .workers import Workers
@@ -108,9 +108,7 @@ class Driver:
         if job.setup.in_python:
             return
         try:
-            run = job.setup.start(job.seed)
-            if self._backend.kind != "dask":
-                run.warm_up()
+            warm_up(job.setup, job.seed)
         except Exception as error:
             if self._stop_on_error:  # Otherwise the run itself will report it.
                 self._fail(job, error)

@@ -6,18 +6,19 @@ import numpy as np
 
 from ..analysis.catalog_log import CatalogSets, SparseChances
 from ..analysis.log import Log
-from ..environments.base import Block, Instance
+from ..environments.base import Instance
 from ..environments.finite import FiniteInstance
-from ..io.archive import Archive, State, nested
-from ..kernels.vector.layout import Floats, Integers
-from ..kernels.world.tally import Gains
+from ..io.archive import Archive, Entries, nested
+from ..kernels.play.rounds import Rounds
+from ..kernels.vector.layout import Floats
+from ..kernels.world.block import OUTCOME, REGRET, Block
 
 
 class LogRecorder:
     """Fills a `Log`, block by block. Of a finite set it keeps row numbers."""
 
-    def __init__(self, instance: Instance, horizon: int) -> None:
-        self._payouts = instance.payouts
+    def __init__(self, instance: Instance, horizon: int, has_probabilities: bool) -> None:
+        self._payouts, self._has_probabilities = instance.payouts, has_probabilities
         self._sets = _Rows(instance) if isinstance(instance, FiniteInstance) else _Arms(instance, horizon)
         self._plays: dict[str, Any] = {name: np.zeros(horizon, np.int64) for name in ("chosen", "outcomes")}
         self._plays["regret"] = np.zeros(horizon)
@@ -28,16 +29,15 @@ class LogRecorder:
             return 100 + 4 * instance._n_drawn
         return 8 * (instance.n_arms * (instance.problem.dim + 1) + 4)
 
-    def add(
-        self, start: int, block: Block | None, chosen: Integers, probabilities: Floats, gains: Gains
-    ) -> None:
-        count = len(chosen)
-        self._sets.add(slice(start, start + count), block, probabilities)
-        played: list[Any] = [chosen, gains.outcomes, gains.regrets]
+    def add(self, block: Block, shown: Rounds) -> None:
+        start, count = block.start, block.count
+        chances = shown.probabilities if self._has_probabilities else np.zeros(block.offered.starts[count])
+        self._sets.add(slice(start, start + count), block, chances)
+        played: list[Any] = [shown.chosen, block.gains[OUTCOME], block.gains[REGRET]]
         for kept, values in zip(self._plays.values(), played, strict=True):
             kept[start : start + count] = values[:count]
 
-    def state(self, done: int) -> State:
+    def state(self, done: int) -> Entries:
         return {**{name: values[:done] for name, values in self._plays.items()}, **self._sets.state(done)}
 
     def restore(self, archive: Archive, done: int) -> None:
@@ -45,7 +45,9 @@ class LogRecorder:
             archive.fill(name, values[:done])
         self._sets.restore(archive, done)
         try:
-            self.log(done)
+            log = self.log(done)
+            if done and self._has_probabilities and not np.all(log.propensities):
+                raise ValueError("a played arm has no probability")
         except ValueError as error:
             raise archive.damaged(f"* ({error})") from error
 
@@ -63,10 +65,11 @@ class _Arms:
         self._n_arms = np.zeros(horizon, np.int64)
 
     def add(self, rounds: slice, block: Any, probabilities: Floats) -> None:
-        self._widen(block.most_arms)
-        lanes, n_arms = block.sets.starts[block.count], np.diff(block.sets.starts[: block.count + 1])
+        starts = block.offered.starts[: block.count + 1]
+        lanes, n_arms = starts[-1], np.diff(starts)
+        self._widen(n_arms.max())
         offered = np.arange(self._arms.shape[1]) < n_arms[:, None]
-        self._arms[rounds][offered] = block.sets.features[:, :lanes].T
+        self._arms[rounds][offered] = block.offered.features[: self._arms.shape[2], :lanes].T
         self._probabilities[rounds][offered] = probabilities[:lanes]
         self._n_arms[rounds] = n_arms
 
@@ -76,7 +79,7 @@ class _Arms:
             self._arms = np.pad(self._arms, [(0, 0), more, (0, 0)])
             self._probabilities = np.pad(self._probabilities, [(0, 0), more])
 
-    def state(self, done: int) -> State:
+    def state(self, done: int) -> Entries:
         return {name: getattr(self, f"_{name}")[:done] for name in ("arms", "probabilities", "n_arms")}
 
     def restore(self, archive: Archive, done: int) -> None:
@@ -104,15 +107,15 @@ class _Rows:
         self._chances = [SparseChances.joined(self._chances)]
         return self._chances[0]
 
-    def state(self, done: int) -> State:
+    def state(self, done: int) -> Entries:
         return nested("chances", self._joined()._asdict())
 
     def restore(self, archive: Archive, done: int) -> None:
         self._chances = [SparseChances.restored(archive.part("chances"), done, self._instance.n_arms)]
 
     def log(self, done: int, **plays: Any) -> Log:
-        chances, (users, items, _) = self._joined(), self._instance._catalog
-        sets = CatalogSets(users, items, *self._instance._row_numbers(done))
+        chances, world = self._joined(), self._instance._world
+        sets = CatalogSets(world.users, world.items, *self._instance._row_numbers(done))
         return Log._of_catalog(
             sets, chances=chances if chances.least.any() or len(chances.arms) else None, **plays
         )

@@ -4,22 +4,25 @@ import threading
 from bisect import bisect_right
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..analysis.result import Result
-from ..engine.curves import recorded_rounds
-from ..engine.game import Game
-from ..engine.learner import Learner
+from ..analysis.result import Batch, Result
+from ..engine.agent import Agent
+from ..engine.many_seeds import Played, load_many_seeds, play_many
 from ..engine.players import start_learner
 from ..engine.policy import Policy
-from ..engine.shortcut import shortcut_memory
-from ..engine.wrapped import as_core
-from ..environments.base import Block, Environment, Instance
+from ..engine.simulation import Simulation, Watcher, recorded_rounds
+from ..engine.sizing import cache_bytes
+from ..engine.users_policy import as_agent
+from ..environments.base import Environment, Instance
 from ..inputs import _checks, _limits
-from ..io.archive import Archive, State, nested, versions
+from ..io.archive import Archive, Entries, nested, versions
+from ..kernels.play.rounds import Rounds
+from ..kernels.vector.layout import Integers
+from ..kernels.world.block import Block
 from .describing import describe_policy
 from .recorder import LogRecorder
 from .tracks import Tracker
@@ -36,7 +39,7 @@ def run_memory(
     working = max(_BLOCK_BYTES, 32 * instance.n_arms * (instance.problem.dim + 2))
     working += 24 * min(delay, horizon) * (instance.problem.dim + 3)
     if isinstance(policy, Policy):
-        working += policy._memory(instance.problem, horizon, instance.n_arms) + shortcut_memory(instance)
+        working += policy._memory(instance.problem, horizon, instance.n_arms) + cache_bytes(instance)
     kept = 32 * len(recorded_rounds(horizon))
     if record == "all":
         kept += horizon * LogRecorder.bytes_per_round(instance)
@@ -60,8 +63,57 @@ def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> t
     return horizon, record, delay
 
 
+def _is_plain(policy: Any) -> bool:
+    """Whether it is a built-in policy that starts as usual."""
+    return isinstance(policy, Policy) and type(policy).start is Policy.start
+
+
+def _batch_marks(policy: Any, instance: Instance, horizon: int, delay: int) -> list[int]:
+    """The rounds at which batches end. A started learner has counted other rounds than this run's."""
+    ends = policy._plan(instance.problem, horizon).batch_ends if _is_plain(policy) else None
+    return sorted({min(count + delay, horizon) for count in ends or ()})
+
+
+class _Results:
+    """Makes the results of one policy in one environment. Short runs make this a hot loop."""
+
+    def __init__(
+        self, described: Mapping[str, Any], horizon: int, delay: int, rounds: Integers, marks: list[int]
+    ) -> None:
+        self._described, self._rounds = {"code": {}, **described, "versions": versions()}, rounds
+        self._fixed = {"horizon": horizon, "delay": delay, "log": None, "tracked": None, "batches": ()}
+        self._at_marks, self._lengths = rounds.searchsorted(marks), np.diff(marks, prepend=0).tolist()
+
+    def of(self, seed: int, played: Played, **more: Any) -> Result:
+        result, described, curves = object.__new__(Result), self._described, played.curves
+        if self._lengths:
+            regrets = [
+                after - before for before, after in pairwise([0.0, *curves[0, self._at_marks].tolist()])
+            ]
+            more["batches"] = tuple(map(Batch, self._lengths, regrets, played.mean_survivors))
+        vars(result).update(
+            self._fixed,
+            policy={**described["policy"]},
+            env={**described["env"]},
+            code={**described["code"]},
+            versions={**described["versions"]},
+            seed=seed,
+            rounds=self._rounds.copy(),
+            regret=curves[0],
+            uniform_regret=curves[1],
+            reward=curves[2],
+            update_rounds=played.update_rounds,
+            theta=played.theta,
+            settings=played.settings,
+            seconds=played.seconds,
+            cpu_seconds=played.cpu_seconds,
+            **more,
+        )
+        return result
+
+
 class Run:
-    """A policy in an environment, with arguments that have passed `check_run`."""
+    """A policy in an environment, with arguments that have passed `check_run`. Making one loads its kernels."""
 
     def __init__(
         self,
@@ -72,66 +124,62 @@ class Run:
         record: str = "summary",
         delay: int = 0,
         track: Any = None,
-        brief: bool = False,
+        n_jobs: int = 1,
     ) -> None:
-        """A `brief` run is soon to be stopped, so it begins with a short block."""
         self._policy, self._env, self._delay = policy, env, delay
         self.horizon, self.seed = horizon, _checks.seed("seed", seed)
         instance = env.instance(seed)
-        self._learner = learner = start_learner(policy, instance.problem, horizon, self.seed)
-        core = as_core(learner, instance.problem)
-        if brief:
-            core.first_rounds = min(core.first_rounds, _BRIEF_ROUNDS)
-        # A started learner has counted other rounds than this run's.
-        milestones = core.milestones() if isinstance(policy, Policy) else ()
-        self._marks = sorted({min(count + delay, horizon) for count in milestones})
-        own_seed = learner.seed if isinstance(learner, Learner) else self.seed
-        self._game = game = Game(core, own_seed, instance, horizon, delay, self._marks)
-        self._log = LogRecorder(instance, horizon) if record == "all" else None
-        if self._log:
-            game.watchers.append(self._log.add)
-            game.wants_probabilities = True
+        if _is_plain(policy):
+            self._learner = policy._start(instance.problem, horizon, self.seed)
+            policy._advise(instance.problem, horizon, instance._arms_may_repeat)
+        else:
+            self._learner = start_learner(policy, instance.problem, horizon, self.seed)
+        self._marks = _batch_marks(policy, instance, horizon, delay)
+        agent = as_agent(self._learner, instance.problem)
+        self._log = LogRecorder(instance, horizon, agent.gives_probabilities) if record == "all" else None
         self._tracker = Tracker(track, horizon) if track else None
-        if self._tracker:
-            game.watchers.append(partial(self._measure, self._tracker))
-            game.stops = self._tracker.rounds.tolist()
+        self._stops = self._tracker.rounds.tolist() if self._tracker else []
+        watchers: list[Watcher] = [
+            *([self._log.add] if self._log else []),
+            *([self._measure] if track else []),
+        ]
+        with_probabilities = record == "all" and agent.gives_probabilities
+        self._simulation = Simulation(
+            agent, instance, horizon, delay, self._marks, watchers, self._stops, with_probabilities, n_jobs
+        )
 
     @property
     def done(self) -> int:
         """The number of rounds played."""
-        return self._game.done
+        return self._simulation.done
 
     @property
     def resumable(self) -> bool:
         """Whether both the policy and the environment can store their state."""
-        return self._game.core.resumable and self._game.instance._resumable
+        return self._simulation.agent.resumable and self._simulation.instance._resumable
 
-    def warm_up(self) -> None:
-        """Compile or load the policy's kernels now, on this thread. It changes nothing."""
-        self._game.warm_up()
+    def steps(self, brief: bool = False) -> Generator[int, None, None]:
+        """Play to the horizon, and yield the number of rounds in each stretch: few, if it is to be `brief`."""
+        return self._simulation.steps(_BRIEF_ROUNDS if brief else None)
 
-    def steps(self, n_jobs: int = 1) -> Generator[int, None, None]:
-        """Play to the horizon, and yield the number of rounds in each stretch. See `Game.steps`."""
-        return self._game.steps(n_jobs)
+    def _measure(self, block: Block, shown: Rounds) -> None:
+        simulation, clock = self._simulation, self._simulation.clock
+        if self._tracker and self._stops[bisect_right(self._stops, block.start)] <= simulation.done:
+            self._tracker.measure(simulation.done, self._learner, simulation.instance, block, clock.pause())
+            clock.resume()
 
-    def _measure(self, tracker: Tracker, start: int, block: Block, *_: Any) -> None:
-        game = self._game
-        if game.stops[bisect_right(game.stops, start)] <= game.done:
-            tracker.measure(game.done, self._learner, game.instance, block, game.clock.pause())
-            game.clock.resume()
-
-    def state(self) -> State:
+    def state(self) -> Entries:
         """All that a `resumable` run needs to go on."""
         return {
-            **self._game.state(),
+            **self._simulation.entries(),
             **nested("log", self._log.state(self.done) if self._log else {}),
             **nested("tracks", self._tracker.state() if self._tracker else {}),
         }
 
     def restore(self, archive: Archive) -> None:
         """Take on a stored `state`, in a run that has played no round."""
-        self._game.restore(archive)
-        if not np.isin(self._marks, self._game.curves.tally.rounds).all():
+        self._simulation.restore(archive)
+        if not np.isin(self._marks, self._simulation.curves[0]).all():
             raise archive.damaged("tally.rounds")
         if self._log:
             self._log.restore(archive.part("log"), self.done)
@@ -141,27 +189,18 @@ class Run:
     def result(self, described: Mapping[str, Any] | None = None) -> Result:
         """`described` holds the descriptions of the policy and the environment, and digests of their code."""
         described = described or {"policy": describe_policy(self._policy), "env": self._env.describe()}
-        core, (_, rounds, curves) = self._game.core, self._game.curves.tally
-        marks = np.array(self._marks, np.int64)
-        return Result(
-            policy=dict(described["policy"]),
-            env=dict(described["env"]),
-            code=dict(described.get("code", ())),
-            horizon=self.horizon,
-            seed=self.seed,
-            delay=self._delay,
-            rounds=rounds,
-            regret=curves[0],
-            uniform_regret=curves[1],
-            reward=curves[2],
-            update_rounds=core.update_rounds,
-            theta=core.estimate(),
-            seconds=self._game.clock.seconds,
+        agent, clock, (rounds, curves) = (
+            self._simulation.agent,
+            self._simulation.clock,
+            self._simulation.curves,
+        )
+        survivors = agent.mean_survivors if isinstance(agent, Agent) else []
+        found = agent.update_rounds, agent.estimate(), agent.settings(), survivors
+        return _Results(described, self.horizon, self._delay, rounds, self._marks).of(
+            self.seed,
+            Played(curves, *found, clock.seconds, clock.cpu_seconds),
             log=self._log.log(self.done) if self._log else None,
-            settings=core.settings(),
             tracked=self._tracker.tracked() if self._tracker else None,
-            versions=versions(),
-            **(core.report(marks, curves[0, rounds.searchsorted(marks)]) if self._marks else {}),
         )
 
 
@@ -170,20 +209,46 @@ class StopFlag(threading.Event):
 
     rounds = 0
 
+    def allows_more(self, n_played: int) -> bool:
+        self.rounds += n_played
+        return not self.is_set()
+
 
 def play_seeds(setup: Any, seeds: Sequence[int], flag: StopFlag) -> list[Result | Exception | None]:
     """For each seed, the result of its whole run, the error that ended it, or None if it was stopped."""
-    return [None if flag.is_set() else _play_seed(setup, seed, flag) for seed in seeds]
+    instance = _kernels_instance(setup)
+    if instance is None:
+        return [None if flag.is_set() else _play_seed(setup, seed, flag) for seed in seeds]
+    marks = _batch_marks(setup.policy, instance, setup.horizon, setup.delay)
+    rounds = recorded_rounds(setup.horizon, tuple(marks))
+    played = play_many(setup.policy, setup.env, setup.horizon, setup.delay, seeds, rounds, flag.allows_more)
+    found, results = list(played), _Results(setup.settings, setup.horizon, setup.delay, rounds, marks)
+    ended = [
+        results.of(seed, each) if type(each) is Played else each
+        for seed, each in zip(seeds, found, strict=False)
+    ]
+    return [*ended, *[None] * (len(seeds) - len(ended))]  # type: ignore[list-item]
+
+
+def warm_up(setup: Any, seed: int) -> None:
+    """Let the policy refuse the problem, and load the kernels of its runs, on this thread."""
+    setup.start(seed)
+    if _kernels_instance(setup):
+        load_many_seeds()
+
+
+def _kernels_instance(setup: Any) -> Instance | None:
+    """An instance of the environment, if kernels can play whole runs with no Python in them."""
+    if _is_plain(setup.policy) and setup.record == "summary" and not setup.track and setup.env._is_plain():
+        instance = setup.env.instance()
+        return instance if instance._is_compiled else None
+    return None
 
 
 def _play_seed(setup: Any, seed: int, flag: StopFlag) -> Result | Exception | None:
     try:
         run: Run = setup.start(seed)
         with closing(run.steps()) as steps:
-            for count in steps:
-                flag.rounds += count
-                if flag.is_set():
-                    return None
-        return run.result(setup.settings)
+            return run.result(setup.settings) if all(map(flag.allows_more, steps)) else None
     except Exception as error:
         return error

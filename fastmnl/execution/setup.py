@@ -60,8 +60,8 @@ class Setup:
         if not (users and hasattr(self.policy, "start")):
             self.start(seed)
 
-    def start(self, seed: int, brief: bool = False) -> Run:
-        return Run(self.policy, self.env, self.horizon, seed, self.record, self.delay, self.track, brief)
+    def start(self, seed: int, n_jobs: int = 1) -> Run:
+        return Run(self.policy, self.env, self.horizon, seed, self.record, self.delay, self.track, n_jobs)
 
 
 def checked_setup(

@@ -61,9 +61,8 @@ def simulate(
 
 def play_one(setup: Setup, seed: int, n_jobs: int, progress: bool | None) -> Result:
     with computing(users_code="code" in setup.settings), progress_bar(setup.horizon, progress) as bar:
-        run = setup.start(seed)
-        run.warm_up()
-        with closing(run.steps(n_jobs)) as steps:
+        run = setup.start(seed, n_jobs)
+        with closing(run.steps()) as steps:
             for count in steps:
                 raise_if_interrupted()
                 bar.update(count)

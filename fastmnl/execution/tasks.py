@@ -19,8 +19,8 @@ from .pickling import Failure, Payload
 from .run import StopFlag, play_seeds
 from .setup import Setup
 
-# About the time of a run's first block of rounds. A shorter task asks for a shorter block.
-_BLOCK_SECONDS = 0.1
+# About the time of a stretch of rounds. A shorter task asks for shorter stretches.
+_STRETCH_SECONDS = 0.1
 
 
 class Checkpoint(NamedTuple):
@@ -106,12 +106,11 @@ def _unpacked(setup: Setup) -> Setup:
 
 def _play_for(seconds: float, setup: Setup, task: Task, flag: StopFlag) -> Result | Checkpoint | None:
     (seed,) = task.seeds
-    run = setup.start(seed, brief=seconds < _BLOCK_SECONDS)
+    run = setup.start(seed)
     if task.checkpoint is not None:
         run.restore(read_archive(io.BytesIO(task.checkpoint), "its checkpoint", "checkpoint"))
-    run.warm_up()
     deadline = time.monotonic() + (seconds if run.resumable else float("inf"))
-    with closing(run.steps()) as steps:
+    with closing(run.steps(brief=seconds < _STRETCH_SECONDS)) as steps:
         for count in steps:
             if task.on_progress:
                 task.on_progress(count)

@@ -11,11 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..analysis.result import CURVES, Tracked
-from ..environments.base import Block, Instance
+from ..environments.base import Instance
 from ..errors import FormatError
 from ..inputs.settings import refuse_unknown
-from ..io.archive import Archive, State
+from ..io.archive import Archive, Entries
 from ..kernels.vector.layout import Floats, Integers
+from ..kernels.world.block import Block
 from ..user_code.copies import copy_for_run
 
 # Each track's name, with the built-in quantity or the function(learner, instance) that it stands for.
@@ -57,7 +58,7 @@ def check_track(track: Any) -> Tracks:
 
 def tracked_rounds(horizon: int) -> Integers:
     """Each fiftieth of the horizon, and before the first of them enough rounds for a logarithmic axis."""
-    even = -(-np.arange(1, _EVEN_MARKS + 1) * horizon // _EVEN_MARKS)
+    even = -(-np.arange(1, _EVEN_MARKS + 1, dtype=np.int64) * horizon // _EVEN_MARKS)
     early = np.rint(np.geomspace(1, even[0], _GEOMETRIC_MARKS)).astype(np.int64)
     return np.union1d(early, even)
 
@@ -98,14 +99,22 @@ class Tracker:
 
     def measure(self, done: int, learner: Any, instance: Instance, block: Block, seconds: float) -> None:
         """Add a row for round `done`, the last of `block`."""
-        first, stop = block.sets.starts[block.count - 1 : block.count + 1].tolist()
-        arms, means = block.sets.features[:, first:stop].T, block.truth.means[first:stop]
+        first, stop = block.offered.starts[block.count - 1 : block.count + 1].tolist()
+        rows, means, told = (
+            block.offered.features[:, first:stop].T,
+            block.truth.means[first:stop],
+            instance.problem,
+        )
+        arms, rewards = (
+            rows[:, : told.dim],
+            {"rewards": rows[:, told.dim :].copy()} if told.rewards_by_arm else {},
+        )
         theta = instance.theta_at(done - 1)
         found = {"seconds": seconds}
         if "error" in self._built_in:
             found["error"] = _error(learner, theta)
         if self._built_in & {"coverage", "width"}:
-            found["coverage"], found["width"] = _coverage_and_width(learner, arms, means)
+            found["coverage"], found["width"] = _coverage_and_width(learner, arms, rewards, means)
         if self._twin is None:  # Copied when first asked for, since few functions need it.
             self._twin = cache(partial(copy_for_run, "the instance", instance, _INSTANCE_ADVICE))
         view = partial(InstanceView, done, theta, arms, means, self._twin)
@@ -124,7 +133,7 @@ class Tracker:
         columns = np.array(self._rows).T.copy()
         return Tracked(np.array(self._measured, np.int64), dict(zip(self._tracks, columns, strict=True)))
 
-    def state(self) -> State:
+    def state(self) -> Entries:
         if not self._tracks:
             return {}
         return {
@@ -165,12 +174,14 @@ def _error(learner: Any, theta: Floats | None) -> float:
     return math.dist(estimate.ravel().tolist(), theta.ravel().tolist())
 
 
-def _coverage_and_width(learner: Any, arms: Floats, means: Floats) -> tuple[float, float]:
+def _coverage_and_width(
+    learner: Any, arms: Floats, rewards: dict[str, Floats], means: Floats
+) -> tuple[float, float]:
     """The share of the arms whose interval holds the true mean, and the intervals' mean half-length."""
     if interval := getattr(learner, "interval", None):
-        low, high = map(np.asarray, interval(arms.copy()))
+        low, high = map(np.asarray, interval(arms.copy(), **rewards))
     elif bounds := getattr(learner, "bounds", None):
-        middle, margin = map(np.asarray, bounds(arms.copy()))
+        middle, margin = map(np.asarray, bounds(arms.copy(), **rewards))
         low, high = middle - margin, middle + margin
     else:
         return math.nan, math.nan

@@ -16,10 +16,10 @@ from ..errors import PrecisionError
 from ..inputs import _checks, _frames, _limits
 from ..inputs.warnings import warn
 from ..kernels.algebra.linalg import invert_factor
-from ..kernels.model.likelihood import accumulate, likelihood_work
-from ..kernels.model.newton import Prior, newton_fit, newton_work
+from ..kernels.model.likelihood import Likelihood, add_derivatives
+from ..kernels.model.newton import Newton, Prior, newton_fit
 from ..kernels.model.whitening import whiten_rows
-from ..kernels.status import CONVERGED, SINGULAR
+from ..kernels.status import OK, SINGULAR
 from ..kernels.vector.layout import Floats, Outcomes, lane_matrix, pack_rows, square_matrix, unpadded
 from .sampled_newton import sampled_newton
 from .separation import is_separable
@@ -195,7 +195,7 @@ def fit_quietly(
     theta = np.zeros((n_outcomes, dim))
     if start is not None:
         theta[:] = np.linalg.solve(basis.T, start.T).T
-    work = likelihood_work(n_outcomes, dim)
+    work = Likelihood(n_outcomes=n_outcomes, dim=dim)
     if found := sampled_newton(theta, samples, count, data.weighted, unpadded(prior.precision), work):
         theta, loss = found
         return Fit(theta @ basis, -loss * unit, True, partial(_covariance_at, data, theta))
@@ -203,25 +203,27 @@ def fit_quietly(
 
 
 def _plain_newton(data: _Whitened, theta: Floats) -> Fit:
-    count, work, warm = len(data.outcomes), newton_work(*theta.shape), theta.any()
-    work.options["weighted"] = data.weighted
+    count, work, warm = len(data.outcomes), Newton(n_outcomes=len(theta), dim=theta.shape[1]), theta.any()
+    work.weighted = data.weighted
     status = newton_fit(theta, data.samples, count, data.prior, work)
-    if status != CONVERGED and warm:
+    if status != OK and warm:
         return _plain_newton(data, np.zeros_like(theta))
     root = square_matrix(theta.size)
     if status != SINGULAR:
         invert_factor(work.factor, root)
     variance = math.inf if status == SINGULAR else np.square(root).sum()
-    if data.regularization == 0 and (status != CONVERGED or variance > _SUSPECT_VARIANCE):
+    if data.regularization == 0 and (status != OK or variance > _SUSPECT_VARIANCE):
         _refuse_separable(data.samples[: theta.shape[1], :count].T, data.outcomes, theta)
     if variance > _HOPELESS_VARIANCE:
         raise PrecisionError("precision is lost: the data all but fail to fix theta; raise `regularization`")
-    if status != CONVERGED:
+    if status != OK:
         logger.warning("fit_mnl stopped before it converged; %s", _RIDGE_HELPS)
     nothing = np.zeros(0), np.zeros((0, 0))
-    loss = data.unit * accumulate(theta, data.samples, 0, count, data.weighted, *nothing, work.likelihood)
+    loss = data.unit * add_derivatives(
+        theta, data.samples, 0, count, data.weighted, *nothing, work.likelihood
+    )
     covariance = partial(_covariance, unpadded(root) / math.sqrt(data.unit), data.basis)
-    return Fit(theta @ data.basis, -loss, status == CONVERGED, covariance)
+    return Fit(theta @ data.basis, -loss, status == OK, covariance)
 
 
 def _covariance(root: Floats, basis: Floats) -> Floats:
@@ -231,8 +233,8 @@ def _covariance(root: Floats, basis: Floats) -> Floats:
 
 
 def _covariance_at(data: _Whitened, theta: Floats) -> Floats:
-    hessian, work = data.prior.precision.copy(), likelihood_work(*theta.shape)
-    accumulate(theta, data.samples, 0, len(data.outcomes), data.weighted, np.zeros(0), hessian, work)
+    hessian, work = data.prior.precision.copy(), Likelihood(n_outcomes=len(theta), dim=theta.shape[1])
+    add_derivatives(theta, data.samples, 0, len(data.outcomes), data.weighted, np.zeros(0), hessian, work)
     return _covariance(np.linalg.inv(np.linalg.cholesky(data.unit * unpadded(hessian))), data.basis)
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..kernels.model.likelihood import LikelihoodWork, accumulate
+from ..kernels.model.likelihood import Likelihood, add_derivatives
 from ..kernels.vector.layout import Floats, lane_matrix, square_matrix, unpadded
 
 _SAMPLES_PER_PARAMETER = 60
@@ -23,7 +23,7 @@ _LEAST_CURVATURE = 1e-7
 
 
 def sampled_newton(
-    start: Floats, samples: Floats, count: int, weighted: bool, precision: Floats, work: LikelihoodWork
+    start: Floats, samples: Floats, count: int, weighted: bool, precision: Floats, work: Likelihood
 ) -> tuple[Floats, float] | None:
     """The minimum under a zero-centred prior, and its loss without the prior; None if in any doubt."""
     stride = count // max(_SAMPLES_PER_PARAMETER * start.size, _FEWEST_SAMPLES)
@@ -44,10 +44,10 @@ def sampled_newton(
     for _ in range(_MOST_STEPS):
         gradient = precision @ point
         penalty = float(gradient @ point) / 2
-        loss = accumulate(theta, samples, 0, count, weighted, gradient, no_hessian, work)
+        loss = add_derivatives(theta, samples, 0, count, weighted, gradient, no_hessian, work)
         if last_length > _SETTLED:
             hessian = square_matrix(theta.size)
-            accumulate(theta, sampled, 0, n_sampled, weighted, np.zeros(0), hessian, work)
+            add_derivatives(theta, sampled, 0, n_sampled, weighted, np.zeros(0), hessian, work)
             curvatures, axes = np.linalg.eigh(rewhiten @ unpadded(hessian) @ rewhiten + precision)
             if not curvatures[0] > _LEAST_CURVATURE * count:
                 return None

@@ -29,6 +29,8 @@ def registered_class(package: str, registry: Mapping[str, tuple[str, str]], name
 @dataclasses.dataclass(frozen=True, eq=False)
 class Settings:
     name: ClassVar[str]  # on the command line, in study files and in stored results
+    # Settings that descriptions leave out at their defaults, so that runs stored without them are the same runs.
+    _optional: ClassVar[tuple[str, ...]] = ()
 
     def _check(self, **checks: Check) -> None:
         """Check fields and store them in their plain types, so that 2 and 2.0 describe the same run."""
@@ -37,8 +39,12 @@ class Settings:
 
     def describe(self) -> dict[str, Any]:
         """The name and every setting, as JSON values."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {"name": self.name, **fields}
+        described = {"name": self.name}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.name not in self._optional or value != field.default:
+                described[field.name] = list(value) if isinstance(value, tuple) else value  # type: ignore[assignment]
+        return described
 
     @classmethod
     def _from_settings(cls, settings: Mapping[str, Any]) -> Self:

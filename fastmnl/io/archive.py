@@ -19,10 +19,10 @@ from .._version import VERSION
 from ..errors import FormatError
 
 PathLike: TypeAlias = str | os.PathLike[str]
-State: TypeAlias = dict[str, Any]  # arrays and numbers, by name
+Entries: TypeAlias = dict[str, Any]  # arrays and numbers, by name
 T = TypeVar("T")
 
-FORMAT_VERSIONS = {"learner": 2, "result": 2, "checkpoint": 2, "index": 2}
+FORMAT_VERSIONS = {"learner": 3, "result": 2, "checkpoint": 3, "index": 2}
 
 # A rename takes an instant, but a reader may hold a large file open for seconds.
 _RENAME_SECONDS, _READER_SECONDS = 0.25, 10.0
@@ -112,14 +112,14 @@ def unreadable(source: str, kind: str) -> FormatError:
     return FormatError(f"{source} is truncated, damaged or not a fastmnl {kind} file")
 
 
-def write_archive(file: IO[bytes], kind: str, header: Mapping[str, Any], state: State) -> None:
+def write_archive(file: IO[bytes], kind: str, header: Mapping[str, Any], state: Entries) -> None:
     for name, value in state.items():
         if np.asarray(value).dtype.kind not in "biuf":  # NumPy would pickle it.
             raise TypeError(f"cannot store {name} in a {kind} file: it is not an array of numbers")
     np.savez(file, header=json.dumps({**stamp(kind), **header}), **state)
 
 
-def nested(prefix: str, state: State) -> State:
+def nested(prefix: str, state: Entries) -> Entries:
     """Put a part's state under a prefix, to be read with `Archive.part`."""
     return {f"{prefix}.{name}": value for name, value in state.items()}
 
@@ -127,7 +127,7 @@ def nested(prefix: str, state: State) -> State:
 class Archive:
     """A file that has been read. Every entry is checked on the way out, since kernels trust their sizes."""
 
-    def __init__(self, source: str, header: dict[str, Any], entries: State, prefix: str = "") -> None:
+    def __init__(self, source: str, header: dict[str, Any], entries: Entries, prefix: str = "") -> None:
         self.source, self.header, self._entries, self._prefix = source, header, entries, prefix
 
     def __contains__(self, name: str) -> bool:
@@ -135,6 +135,12 @@ class Archive:
 
     def part(self, prefix: str) -> "Archive":
         return Archive(self.source, self.header, self._entries, f"{self._prefix}{prefix}.")
+
+    def with_entries(self, entries: Entries) -> "Archive":
+        """This part, with other contents."""
+        return Archive(
+            self.source, self.header, {self._prefix + name: it for name, it in entries.items()}, self._prefix
+        )
 
     def damaged(self, name: str) -> FormatError:
         return FormatError(f"{self.source} is damaged: {self._prefix}{name} is missing or does not fit")
@@ -146,7 +152,7 @@ class Archive:
             raise self.damaged(name)
         return value
 
-    def entries(self) -> State:
+    def entries(self) -> Entries:
         """All that is stored in this part, by name, for a user's own `restore`."""
         names = [name.removeprefix(self._prefix) for name in self._entries if name.startswith(self._prefix)]
         return {name: self.numbers(name) for name in names}

@@ -1,23 +1,19 @@
 """ada-OFU-ECOLog (Faury, Abeille, Jun and Calauzenes, 2022). docs/baselines.md gives its steps."""
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from ..engine.core import Core
-from ..engine.policy import Policy
+from ..engine.agent import Plan
 from ..inputs import _checks
-from ..io.archive import Archive, State
-from ..kernels.model.logistic import arm_work
-from ..kernels.policies.ada_ofu_ecolog import Ecolog, EcologLoop, ecolog_radius, play_ecolog, proximal_work
-from ..kernels.vector.layout import ArmSets, Floats
-from ..problem import Problem, unit_param_bound
+from ..kernels.policies.ada_ofu_ecolog import Ecolog
+from ..kernels.vector.layout import Floats
+from ..problem import Problem
 from .constants import check_ridge, ridge_for
-from .logistic import EllipsoidCore
+from .logistic import LogisticPolicy, logistic_means
 
 
 @dataclass(frozen=True)
-class AdaOFUECOLog(Policy):
+class AdaOFUECOLog(LogisticPolicy):
     """Play optimistically with a radius that adapts to the data, and take a proximal step for each sample.
 
     For K = 1 only.
@@ -38,41 +34,16 @@ class AdaOFUECOLog(Policy):
     def __post_init__(self) -> None:
         self._check(regularization=check_ridge, radius_scale=_checks.non_negative, delta=_checks.fraction)
 
-    def _core(self, problem: Problem, horizon: int | None, seed: int) -> Core:
-        return EcologCore(self, problem)
-
-
-class EcologCore(EllipsoidCore):
-    loop = play_ecolog
-
-    def __init__(self, policy: AdaOFUECOLog, problem: Problem) -> None:
-        super().__init__(policy, problem, ridge_for(problem, policy.regularization))
-        self._ecolog = Ecolog(
-            self.theta[0],
-            self._root,
-            np.zeros(1),
-            self._reward,
-            unit_param_bound(problem),
-            self._ridge,
-            policy.delta,
-            policy.radius_scale,
+    def _plan(self, problem: Problem, horizon: int | None) -> Plan:
+        self._check_outcomes(problem)
+        ridge = {"regularization": ridge_for(problem, self.regularization)}
+        return Plan(
+            Ecolog,
+            {**ridge, "delta": self.delta, "radius_scale": self.radius_scale},
+            {**ridge, "radius": None},
         )
 
-    def loop_state(self, most_arms: int, n_samples: int) -> EcologLoop:
-        if most_arms > self._most_arms:
-            self._most_arms = most_arms
-            self._loop_state = EcologLoop(self._ecolog, arm_work(most_arms), proximal_work(self.problem.dim))
-        return self._loop_state
-
-    def _radius(self) -> float:
-        return ecolog_radius(self._ecolog, self.n_samples)
-
-    def _widths(self, sets: ArmSets, logits: Floats) -> Floats:
-        return abs(self._reward) * self._bonus(sets, len(logits))
-
-    def state(self) -> State:
-        return {**super().state(), "excess": self._ecolog.excess}
-
-    def restore(self, archive: Archive) -> None:
-        super().restore(archive)
-        archive.fill("excess", self._ecolog.excess)
+    def _bounds(self, state: Any, features: Floats, count: int) -> tuple[Floats, Floats]:
+        """Its bonus is added to the mean, and not to the logit."""
+        logits = state.theta[0] @ features[:, :count]
+        return logistic_means(state, logits), abs(state.rewards[0]) * self._bonus(state, features, logits)

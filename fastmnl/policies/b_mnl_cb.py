@@ -3,21 +3,31 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from ..designs.distributional import expected_phases
 from ..designs.goptimal import check_tolerance
-from ..engine.policy import Policy
+from ..engine.agent import Plan
 from ..inputs import _checks
 from ..inputs._checks import optional
-from ..kernels.designs.distributional import DesignRule
+from ..kernels.policies.b_mnl_cb import FIXED, GROWING, PLANNED, Batched
+from ..kernels.vector.layout import NO_LIMIT
 from ..problem import Problem, log_kappa, unit_param_bound
-from .batched import BatchedCore, BatchRule
-from .certified_batches import CertifiedBatches
-from .constants import AUTO_BEND, PRESET_RIDGES, advise_on_ridge, check_ridge, log_horizon, ridge_for
-from .guarantee import certified_ridge, check_guarantee
-from .samples import DEFAULT_BUFFER_SIZE, bytes_per_sample
-from .schedule import MOST_BATCHES, check_batch_ends, planned_ends
+from . import advice
+from .constants import (
+    AUTO_CONVEXITY,
+    DEFAULT_BUFFER_SIZE,
+    PRESET_RIDGES,
+    check_ridge,
+    log_horizon,
+    refit_constants,
+    ridge_for,
+    second_order_constants,
+)
+from .estimates import EstimatingPolicy
+from .guarantee import certified_ridge, check_guarantee, check_radius
+from .schedule import MOST_BATCHES, Budget, Schedule, paper_batch_ends, update_schedule
 
 _PRACTICAL = {
     "self_concordance": False,
@@ -36,29 +46,36 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
     "practical": _PRACTICAL,
     "auto": {**_PRACTICAL, "refit": "buffered"},
+    "planned": {**_PRACTICAL, "refit": "buffered"},
     "certified": {**_PRACTICAL, "refit": "full"},
 }
-_PRACTICAL_RADIUS = 1.25
-# Under "auto", the radius of an estimate from n samples is this times sqrt(ln(n + 3)).
-_AUTO_RADIUS = 0.75
+# Each preset's base radius, and the rule by which that changes from batch to batch.
+_RADII = {
+    "practical": (1.25, FIXED),
+    "auto": (0.75, GROWING),
+    "planned": (0.25, PLANNED),
+    "certified": (1.0, FIXED),
+}
+# A score cache keeps at most so many estimates' bounds.
+_MOST_STAGES = 32
 # The designs' ridge is 1 / T. This stands for T where nothing tells it.
 _USUAL_HORIZON = 10**6
 
 
 @dataclass(frozen=True)
-class BMNLCB(Policy):
+class BMNLCB(EstimatingPolicy, Budget):
     """Eliminate arms and sample the survivors by optimal designs, in a few batches fixed in advance.
 
     A setting left at None comes from the preset.
 
     Parameters
     ----------
-    preset : "auto" (suits itself to the problem: start here), "practical" or "certified" (it keeps the best
-        arm with probability 1 - delta, and refuses settings that would void that), all this project's; or
-        "theory" (the appendix).
+    preset : "planned" (explores less as the horizon nears: start here), "auto", "practical" or "certified" (it
+        keeps the best arm with probability 1 - delta, and refuses settings that would void that), all this
+        project's; or "theory" (the appendix).
     n_batches : by default about log2 log2 T.
     regularization : the ridge, lambda; "auto" suits it to `param_bound`.
-    radius : the confidence radius, gamma. One that is given does not grow under "auto".
+    radius : the confidence radius, gamma. One that is given holds for all batches.
     radius_scale : multiplies the radius, wherever it came from.
     kappa : a bound on 1 / lambda_min(A), used in B; by default derived from `param_bound`.
     self_concordance : divide each sample's information, and each lifted arm's, by B.
@@ -73,11 +90,14 @@ class BMNLCB(Policy):
     batch_ends : the numbers of outcomes after which the policy is updated, in place of `n_batches`; with
         "manual", only `learner.refit()` ends a batch.
     design : how a survivor is drawn: "distributional", "g-optimal" or "uniform".
-    nested : every past estimate eliminates in turn, so that an arm is dropped for good; else only the latest.
+    nested : every past estimate eliminates in turn, so that an arm is dropped for good; else only the latest,
+        as under "planned".
     delta : the failure probability of "certified".
+    max_updates : spread at most this many updates over the horizon: see `update_schedule`.
     """
 
     name = "b-mnl-cb"
+    _optional = ("max_updates",)
 
     preset: str = "practical"
     n_batches: int | None = None
@@ -94,10 +114,13 @@ class BMNLCB(Policy):
     design_tolerance: float = 0.01
     batch_ends: Sequence[int] | str | None = None
     design: str = "distributional"
-    nested: bool = True
+    nested: bool = None  # type: ignore[assignment]
     delta: float = 0.05
+    max_updates: int | None = None
 
     def __post_init__(self) -> None:
+        if self.nested is None:
+            object.__setattr__(self, "nested", self.preset != "planned")
         self._check(
             preset=_checks.one_of(*_PRESETS),
             n_batches=optional(_checks.up_to(MOST_BATCHES)),
@@ -112,17 +135,16 @@ class BMNLCB(Policy):
             design_sets=optional(_checks.whole),
             max_phases=optional(_checks.whole),
             design_tolerance=check_tolerance,
-            batch_ends=optional(check_batch_ends),
+            max_updates=optional(lambda name, value: _checks.whole(name, value, 0, MOST_BATCHES)),
             design=_checks.one_of("distributional", "g-optimal", "uniform"),
             nested=_checks.flag,
             delta=_checks.fraction,
         )
+        self._check_budget(n_batches=self.n_batches)
         if self.preset == "certified":
             check_guarantee(self)
         if self.batch_ends == "manual" and self._setting("refit") == "half":
             raise ValueError('refit="half" splits each batch in advance, so batch_ends cannot be "manual"')
-        if self.batch_ends and self.n_batches:
-            raise ValueError("n_batches and batch_ends each say when the batches end; give only one of them")
         if self._setting("self_concordance") and self._folds():
             raise ValueError(
                 'self_concordance weighs each sample anew at the end of a batch, so it needs refit="half" or '
@@ -131,12 +153,6 @@ class BMNLCB(Policy):
         for name in ("design_sets", "max_phases"):
             if self.design != "distributional" and getattr(self, name):
                 raise ValueError(f'{name} is a setting of design="distributional", not of "{self.design}"')
-
-    def describe(self) -> dict[str, Any]:
-        return {**super().describe(), "batch_ends": self._listed_ends() or self.batch_ends}
-
-    def _listed_ends(self) -> list[int]:
-        return list(self.batch_ends) if isinstance(self.batch_ends, tuple) else []
 
     def _folds(self) -> bool:
         return self._setting("refit") in ("incremental", "buffered")
@@ -153,89 +169,109 @@ class BMNLCB(Policy):
         log_term = log_horizon(self._require_horizon(horizon, "this preset's regularization"))
         return problem.n_outcomes * problem.dim * log_term / math.sqrt(unit_param_bound(problem))
 
-    def _radius(self, problem: Problem, horizon: int | None, ridge: float, n_samples: int) -> float:
-        if self.radius is not None:
-            return self.radius
-        if self.preset == "certified":  # Its core multiplies this by the radius that the samples give.
-            return 1.0
-        if self.preset == "practical":
-            return _PRACTICAL_RADIUS
-        if self.preset == "auto":
-            return _AUTO_RADIUS * math.sqrt(math.log(n_samples + 3))
-        bound = unit_param_bound(problem)
-        spread = (
-            log_horizon(self._require_horizon(horizon, "this preset's radius"))
-            + problem.n_outcomes * problem.dim
+    def _radius(self, problem: Problem, horizon: int | None, ridge: float) -> tuple[float, int]:
+        """The base radius and its rule. A certified state multiplies it by the radius that the samples give."""
+        if self.radius is not None or self.preset in _RADII:
+            return _RADII[self.preset] if self.radius is None else (self.radius, FIXED)
+        bound, log_term = (
+            unit_param_bound(problem),
+            log_horizon(self._require_horizon(horizon, "this preset's radius")),
         )
-        return bound * (12 * math.sqrt(spread) + 8 * spread / math.sqrt(ridge) + 2 * math.sqrt(bound * ridge))
+        spread = log_term + problem.n_outcomes * problem.dim
+        return bound * (
+            12 * math.sqrt(spread) + 8 * spread / math.sqrt(ridge) + 2 * math.sqrt(bound * ridge)
+        ), FIXED
 
-    def _updates(self, horizon: int | None) -> list[int]:
-        if self.batch_ends is None:
-            return planned_ends(self._require_horizon(horizon, "its batches"), self.n_batches)[:-1]
-        return [end for end in self._listed_ends() if horizon is None or end < horizon]
+    def _schedule(self, problem: Problem, horizon: int | None) -> Schedule:
+        if budget := self._budget(problem, horizon):
+            return budget
+        horizon = self._require_horizon(horizon, "its batches, unless batch_ends gives them")
+        if self.preset != "planned":
+            return Schedule(times=tuple(paper_batch_ends(horizon, self.n_batches)[:-1]))
+        count = self.n_batches - 1 if self.n_batches else math.ceil(math.log2(math.log2(max(horizon, 3))))
+        return Schedule(times=tuple(update_schedule(problem, horizon, count)))
 
-    def _core(self, problem: Problem, horizon: int | None, seed: int) -> BatchedCore:
-        updates, ridge = self._updates(horizon), self._regularization(problem, horizon)
+    def _design_constants(self, problem: Problem, rounds: int) -> dict[str, Any]:
+        constants = {"uniform": self.design == "uniform", "design_tolerance": self.design_tolerance}
+        if self.design != "distributional":
+            return constants
+        return constants | {
+            "design_sets": self._setting("design_sets") or NO_LIMIT,
+            "design_ridge": 1 / rounds,
+            "max_phases": self._setting("max_phases") or 0,
+            "expected_phases": expected_phases(problem.n_outcomes * problem.dim, self._setting("max_phases")),
+        }
 
-        def radius(n_samples: int) -> float:
-            return self.radius_scale * self._radius(problem, horizon, ridge, n_samples)
-
-        corrected = self._setting("self_concordance") and radius(0) > 0
-        rounds = horizon or max(updates, default=_USUAL_HORIZON)
-        rule = BatchRule(
-            updates=updates,
-            horizon=horizon,
-            open_ended=(horizon is None or self.batch_ends == "manual") and self._setting("refit") != "half",
-            radius=radius,
-            nested=self.nested,
-            regularization=ridge,
-            second_order=self._setting("second_order"),
-            bend=AUTO_BEND if self.preset == "auto" and not self._setting("second_order") else 0.0,
-            log_kappa=log_kappa(problem, self.kappa) if corrected else None,
-            refit=self._setting("refit"),
-            buffer_size=self.buffer_size,
-            design=self.design,
-            design_sets=self._setting("design_sets"),
-            design_rule=DesignRule(1 / rounds, self._setting("max_phases") or 0, self.design_tolerance),
+    def _plan(self, problem: Problem, horizon: int | None) -> Plan:
+        schedule, ridge, refit = (
+            self._schedule(problem, horizon),
+            self._regularization(problem, horizon),
+            self._setting("refit"),
         )
-        if self.preset == "certified":
-            return CertifiedBatches(self.name, problem, rule, self.delta)
-        return BatchedCore(self.name, problem, rule)
-
-    def _advise(self, problem: Problem) -> None:
-        if self.preset == "practical" and self.regularization is None:
-            advise_on_ridge(self, problem)
-
-    def bytes_per_round(self, problem: Problem, n_arms: int) -> int:
-        kept = 0 if self._folds() else bytes_per_sample(problem.dim)
-        if self.design == "distributional" and self._setting("design_sets") is None:
-            kept += _bytes_per_set(problem, n_arms)
-        # A batch that ends holds under two thirds of the rounds, and only half of it is kept.
-        return -(-kept // 3) if self._setting("refit") == "half" and not self.batch_ends else kept
-
-    def _memory(self, problem: Problem, horizon: int, n_arms: int) -> int:
-        size, learns = problem.n_outcomes * problem.dim, self.design == "distributional"
-        components = (problem.n_outcomes + 1) * expected_phases(size, self._setting("max_phases")) * learns
-        matrices = 8 * size**2 * (3 * components + (self.n_batches or len(self._listed_ends()) or 6))
-        sets = (min(horizon, self._setting("design_sets") or 0) * learns + 3) * _bytes_per_set(
-            problem, n_arms
+        (radius, rule), times, second_order = (
+            self._radius(problem, horizon, ridge),
+            schedule.times,
+            self._setting("second_order"),
         )
-        pairs = (
-            1200
-            * math.comb(max(problem.n_outcomes, problem.dim) + 1, 2)
-            * (learns and problem.n_outcomes > 1)
-        )
-        buffer = min(horizon, self.buffer_size) * bytes_per_sample(problem.dim)
-        return (
-            super()._memory(problem, horizon, n_arms)
-            + matrices
-            + sets
-            + pairs
-            + buffer
-            + 8 * components * n_arms
-        )
+        is_open = (horizon is None or self.batch_ends == "manual") and refit != "half"
+        longest = max((end - start for start, end in pairwise([0, *times])), default=0)
+        constants = {
+            "regularization": ridge,
+            "first_radius": self.radius_scale * radius,
+            "first_radius_rule": rule,
+            "convexity": AUTO_CONVEXITY if self.preset in ("auto", "planned") and not second_order else 0.0,
+            "nested": self.nested,
+            "most_stages": min(len(times) or _MOST_STAGES, _MOST_STAGES) if self.nested else 1,
+            "open_ended": is_open,
+            "halves": refit == "half",
+            "n_fitted": horizon or NO_LIMIT
+            if is_open
+            else (longest + 1) // 2
+            if refit == "half"
+            else max(times, default=0),
+            "certified": self.preset == "certified",
+            "delta": self.delta,
+            **schedule.constants(),
+            **refit_constants(refit, self.buffer_size),
+            **self._design_constants(problem, horizon or max(times, default=_USUAL_HORIZON)),
+            **(second_order_constants(problem) if second_order else {}),
+        }
+        if self._setting("self_concordance") and constants["first_radius"] > 0:
+            constants |= {"corrected": True, "log_kappa": log_kappa(problem, self.kappa)}
+        ends = [*times, horizon] if horizon else list(times)
+        return Plan(Batched, constants, self._shown(constants, ends), ends)
 
+    def _shown(self, constants: dict[str, Any], ends: list[int]) -> dict[str, Any]:
+        learns = self.design == "distributional"
+        return {
+            "regularization": constants["regularization"],
+            "radius": None,
+            "nested": self.nested,
+            "batch_ends": ends,
+            "second_order": self._setting("second_order") or constants["certified"],
+            "bend": constants["convexity"],
+            "log_kappa": constants.get("log_kappa"),
+            "refit": self._setting("refit"),
+            "buffer_size": constants.get("buffer_size"),
+            "design": self.design,
+            "design_sets": self._setting("design_sets") if learns else None,
+            "max_phases": self._setting("max_phases") if learns else None,
+            "design_tolerance": None if self.design == "uniform" else self.design_tolerance,
+            **({"delta": self.delta} if constants["certified"] else {}),
+        }
 
-def _bytes_per_set(problem: Problem, n_arms: int) -> int:
-    """A set that a design is learnt from: its two copies, its lifts and a few weights, with room to grow."""
-    return 16 * n_arms * (2 * problem.dim + problem.n_outcomes + 5)
+    def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
+        advice.on_preset(self, problem, self.preset == "certified")
+
+    def _check_refit(self, state: Any, radius: float | None) -> None:
+        if state.certified:
+            check_radius(radius)
+        if state.halves:
+            raise ValueError(
+                'refit() cannot end a batch early under refit="half", which splits it in advance'
+            )
+        if not state.fit_end:
+            raise ValueError(
+                "refit() needs the outcomes of the open batch, and the last batch before a horizon keeps "
+                'none; use batch_ends="manual", or give batch_ends and start the learner without a horizon'
+            )

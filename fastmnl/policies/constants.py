@@ -2,24 +2,17 @@
 
 import math
 from typing import Any
-from weakref import WeakValueDictionary
 
-from ..engine.core import logger
-from ..engine.policy import Policy
 from ..inputs import _checks
 from ..problem import Problem, unit_param_bound
 
 # A determinant that lands exactly on the threshold must switch, however it rounds.
 THRESHOLD_SLACK = 1e-10
-# If each round goes through this many samples times (Kd)^2, the first block of rounds can take a second.
-SLOW_ROUND = 1e7
-PRESET_RIDGES: dict[str, float | str] = {"practical": 1.0, "auto": "auto"}
-# "auto" bends its widths by this (see Estimate), so that an arm is not given up after a few poor outcomes.
-AUTO_BEND = 0.5
-_TOO_TIGHT = 10.0
-_SMALLEST_RIDGE = 1e-12
-
-_advised: WeakValueDictionary[tuple[int, float], Policy] = WeakValueDictionary()
+DEFAULT_BUFFER_SIZE = 16_384
+PRESET_RIDGES: dict[str, float | str] = {"practical": 1.0, "auto": "auto", "planned": "auto"}
+# The convexity correction of "auto" (see Estimate), so that an arm is not given up after a few poor outcomes.
+AUTO_CONVEXITY = 0.5
+SMALLEST_RIDGE = 1e-12
 
 
 def log_horizon(horizon: int) -> float:
@@ -27,13 +20,18 @@ def log_horizon(horizon: int) -> float:
     return math.log(max(horizon, 2))
 
 
-def width_scales(
-    problem: Problem, radius: float, second_order: bool, factor: float = 1.0
-) -> tuple[float, float]:
-    """The multipliers of first(x) and second(x) in width(x; factor), or in gamma first(x) alone."""
-    if not second_order:
-        return radius, 0.0
-    return math.sqrt(factor) * radius, 3.0 * factor * problem.reward_bound * radius**2
+def second_order_constants(problem: Problem, factor: float = 1.0) -> dict[str, float]:
+    """For the paper's full width(x; factor)."""
+    return {"linear_factor": math.sqrt(factor), "quadratic_factor": 3.0 * factor * problem.reward_bound}
+
+
+def refit_constants(refit: str, buffer_size: int) -> dict[str, Any]:
+    """For a `Ridge`."""
+    return (
+        {"incremental": refit == "incremental", "buffer_size": buffer_size}
+        if refit in ("incremental", "buffered")
+        else {}
+    )
 
 
 def sample_factor(problem: Problem, switch_factor: float | None) -> float:
@@ -50,20 +48,15 @@ def check_ridge(name: str, value: Any) -> float | str:
     return _checks.positive(name, value)
 
 
+def suited_ridge(problem: Problem) -> float:
+    """Kd / S^2: a prior under which the parameter has the norm S."""
+    return problem.n_outcomes * problem.dim / unit_param_bound(problem) / unit_param_bound(problem)
+
+
 def ridge_for(problem: Problem, regularization: float | str) -> float:
-    """lambda. "auto" is min(1, Kd / S^2): a prior under which the parameter has the norm S."""
-    if not isinstance(regularization, str):
-        return regularization
-    return max(min(1.0, problem.n_outcomes * problem.dim / unit_param_bound(problem) ** 2), _SMALLEST_RIDGE)
-
-
-def advise_on_ridge(policy: Policy, problem: Problem) -> None:
-    """Warn if the ridge of 1 in a `practical` preset is far too tight; once, however many runs start."""
-    suited = ridge_for(problem, "auto")
-    if _TOO_TIGHT * suited < 1.0 and (id(policy), suited) not in _advised:
-        _advised[id(policy), suited] = policy
-        logger.warning(
-            '%s: the ridge of the preset "practical" is %s times too tight for param_bound = %g, so it will '
-            'learn slowly; use the preset "auto"',
-            *(policy.name, f"{1 / suited:,.0f}", problem.param_bound),
-        )
+    """lambda. "auto" is the suited ridge, but at most 1."""
+    return (
+        max(min(1.0, suited_ridge(problem)), SMALLEST_RIDGE)
+        if isinstance(regularization, str)
+        else regularization
+    )

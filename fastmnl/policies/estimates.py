@@ -1,21 +1,15 @@
-"""The base of cores that act on one estimate, with a confidence width."""
+"""The base of policies that act on one estimate of theta, with a confidence width for each arm."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..engine.core import Core
-from ..io.archive import Archive, State
-from ..kernels.calls import DirectCall
-from ..kernels.model.widths import Estimate, score_arms, width_work
-from ..kernels.vector.layout import ArmSets, Floats, lane_vector, square_matrix, unpadded
-from ..problem import Problem
-
-_score_arms = DirectCall(score_arms)
-
-
-def means_and_widths(estimate: Estimate, features: Floats, count: int) -> tuple[Floats, Floats]:
-    means, widths = lane_vector(count), lane_vector(count)
-    _score_arms(estimate, features, 0, count, means, widths, width_work(*estimate.theta.shape))
-    return means[:count].copy(), widths[:count].copy()
+from ..engine.policy import Policy
+from ..kernels.calls import entry_point
+from ..kernels.model.intervals import bound_arms
+from ..kernels.model.widths import Estimate, score_first_order, score_second_order
+from ..kernels.vector.layout import Floats, lane_vector, unpadded
 
 
 def information_from(root: Floats) -> Floats:
@@ -24,32 +18,33 @@ def information_from(root: Floats) -> Floats:
     return factor @ factor.T
 
 
-class EstimateCore(Core):
-    """`root` is the inverse root of the H that it acts on."""
+def _acting_root(state: Any) -> Floats:
+    return getattr(state, "set_root", state.root)
 
-    def __init__(self, name: str, problem: Problem, regularization: float) -> None:
-        super().__init__(name, problem)
-        self.regularization, self.root = regularization, square_matrix(self.theta.size, regularization**-0.5)
 
-    def scales(self) -> tuple[float, float]:
-        """See `width_scales`."""
-        raise NotImplementedError
+def _scores(kernel: Any, state: Any, features: Floats, count: int) -> tuple[Floats, Floats]:
+    scales = state.linear_factor * state.radius, state.quadratic_factor * state.radius**2
+    estimate = Estimate(state.theta, _acting_root(state), state.rewards, *scales, state.convexity)
+    first, second = lane_vector(count), lane_vector(count)
+    entry_point(kernel)(estimate, features, 0, count, first, second, state.width_work)
+    return first[:count].copy(), second[:count].copy()
 
-    def acting(self) -> Estimate:
-        return Estimate(self.theta, self.root, self.rewards, *self.scales())
 
-    def bounds(self, sets: ArmSets) -> tuple[Floats, Floats]:
-        return means_and_widths(self.acting(), sets.features, sets.starts.item(1))
+@dataclass(frozen=True, eq=False)
+class EstimatingPolicy(Policy):
+    """Its state is an `Estimating`."""
 
-    def information(self) -> Floats:
-        return information_from(self.root)
+    def _bounds(self, state: Any, features: Floats, count: int) -> tuple[Floats, Floats]:
+        """Under a certified interval, the width is the distance to its further end."""
+        kernel = score_second_order if state.quadratic_factor else score_first_order
+        means, widths = _scores(kernel, state, features, count)
+        if state.certified:
+            lows, highs = self._interval(state, features, count)
+            widths = np.maximum(highs - means, means - lows)
+        return means, widths
 
-    def settings(self) -> dict[str, object]:
-        return {"regularization": self.regularization}
+    def _interval(self, state: Any, features: Floats, count: int) -> tuple[Floats, Floats]:
+        return _scores(bound_arms, state, features, count)
 
-    def state(self) -> State:
-        return {**super().state(), "inverse_root": unpadded(self.root)}
-
-    def restore(self, archive: Archive) -> None:
-        super().restore(archive)
-        archive.fill("inverse_root", unpadded(self.root))
+    def _information(self, state: Any) -> Floats:
+        return information_from(_acting_root(state))

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..engine.core import Core
+from ..engine.agent import Plan
+from ..kernels.policies.optimism import Optimistic
 from ..problem import Problem
-from .laplace import LaplaceCore, LaplacePolicy
-from .optimistic import OptimisticCore
+from .laplace import LaplacePolicy
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,13 @@ class Greedy(LaplacePolicy):
         "buffered" is full until `buffer_size` samples are held, and then incremental.
     buffer_size : the most samples that an incremental refit holds between two switches.
     update_every : update after exactly this many outcomes, and each time as many more; "manual" for never.
-    max_updates : spread at most this many updates over the horizon.
+    max_updates : spread at most this many updates over the horizon: see `update_schedule`.
+    batch_ends : update after each of these numbers of outcomes; "manual" for never.
     half_life : an outcome counts half as much once this many more have arrived.
     epsilon : the chance of playing a uniformly drawn arm, which lets the log score other policies.
     """
 
     name = "greedy"
 
-    def _core(self, problem: Problem, horizon: int | None, seed: int) -> Core:
-        if self._folds_each_sample():
-            return LaplaceCore(self, problem)
-        return OptimisticCore(self.name, problem, horizon, self._rule(problem, horizon, 0.0))
+    def _plan(self, problem: Problem, horizon: int | None) -> Plan:
+        return self._plan_with(Optimistic, problem, horizon)

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 
 from ..inputs import _checks
-from ..kernels.policies.ofulog_plus import Excess
-from .ofulog_plus import OFULogPlus
+from .ofulog_plus import Excess, OFULogPlus
 
 
 @dataclass(frozen=True)

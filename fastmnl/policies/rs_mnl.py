@@ -4,27 +4,29 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..engine.core import Core
+from ..engine.agent import Plan
 from ..inputs import _checks
 from ..inputs._checks import optional
+from ..kernels.play.policy import PolicyState
+from ..kernels.policies.certified import Certified
+from ..kernels.policies.live import Live
+from ..kernels.policies.live_sums import LARGEST_SUMMED, Summing, memberships
+from ..kernels.policies.optimism import Optimistic
+from ..kernels.policies.pruning import PRUNING_SIZE, Pruning
 from ..problem import Problem, log_kappa, unit_param_bound
-from .certified import CertifiedCore
+from . import advice
 from .constants import (
-    AUTO_BEND,
+    AUTO_CONVEXITY,
+    DEFAULT_BUFFER_SIZE,
     PRESET_RIDGES,
-    advise_on_ridge,
     check_ridge,
     log_horizon,
     ridge_for,
     sample_factor,
+    second_order_constants,
 )
-from .guarantee import certified_ridge, check_guarantee
-from .live import live_core
-from .optimistic import OptimisticCore
-from .pruning import PRUNING_SIZE, PruningCore
-from .samples import DEFAULT_BUFFER_SIZE, bytes_per_sample
-from .switching import SwitchingRule
-from .updating import UpdatingPolicy
+from .guarantee import certified_ridge, check_guarantee, check_radius
+from .updating import UpdatingPolicy, switching_plan
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "theory": {"self_concordance": True, "second_order": True, "frozen": False, "refit": "full"},
@@ -38,6 +40,14 @@ _SWITCH_FACTOR = 2.0
 _AUTO_RADIUS = math.sqrt(2.0)
 # and ln det H grows by at least 1 for this many parameters between two switches.
 _AUTO_PARAMETERS = 15
+# A running sum of T samples may be off by T^2 times this, which must stay small beside the ridge.
+_ROUNDING, _SHARE_OF_RIDGE = 1e-16, 1e-3
+
+
+def _check_radius(name: str, value: Any) -> float | str:
+    if isinstance(value, str) and value != "proved":
+        raise TypeError(f'{name} must be a number or "proved", not {value!r}')
+    return value if isinstance(value, str) else _checks.non_negative(name, value)
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,8 @@ class RSMNL(UpdatingPolicy):
         with probability 1 - delta, and it refuses settings that would void that), all this project's;
         "paper" (the authors' experiments) or "theory" (the appendix).
     regularization : the ridge, lambda; "auto" suits it to `param_bound`.
-    radius : the confidence radius, gamma. One that is given does not grow under "auto".
+    radius : the confidence radius, gamma. One that is given does not grow under "auto". Under "theory",
+        "proved" is the bound in which the proof of the paper's Lemma 8.1 ends.
     radius_scale : multiplies the radius, wherever it came from. For "theory" it is the unstated constant C.
     switch_factor : the growth of det H that causes a switch.
     delta : the failure probability of "certified", and in the formulas of "paper" and "theory".
@@ -64,7 +75,8 @@ class RSMNL(UpdatingPolicy):
         "buffered" is full until `buffer_size` samples are held, and then incremental.
     buffer_size : the most samples that an incremental refit holds before it folds them.
     update_every : update after exactly this many outcomes, and each time as many more; "manual" for never.
-    max_updates : spread at most this many updates over the horizon.
+    max_updates : spread at most this many updates over the horizon: see `update_schedule`.
+    batch_ends : update after each of these numbers of outcomes; "manual" for never.
     half_life : an outcome counts half as much once this many more have arrived.
     epsilon : the chance of playing a uniformly drawn arm, which lets the log score other policies.
     """
@@ -73,7 +85,7 @@ class RSMNL(UpdatingPolicy):
 
     preset: str = "practical"
     regularization: float | str | None = None
-    radius: float | None = None
+    radius: float | str | None = None
     radius_scale: float = 1.0
     switch_factor: float | None = None
     delta: float = 0.05
@@ -88,7 +100,7 @@ class RSMNL(UpdatingPolicy):
         self._check(
             preset=_checks.one_of(*_PRESETS),
             regularization=optional(check_ridge),
-            radius=optional(_checks.non_negative),
+            radius=optional(_check_radius),
             radius_scale=_checks.non_negative,
             switch_factor=optional(_checks.switch_factor),
             delta=_checks.fraction,
@@ -102,6 +114,10 @@ class RSMNL(UpdatingPolicy):
         self._check_updating(self.switch_factor)
         if self.preset == "certified":
             check_guarantee(self)
+        if self.radius == "proved" and self.preset != "theory":
+            raise ValueError(
+                f'radius="proved" is proved for the preset "theory" alone, not for "{self.preset}"'
+            )
         if self.half_life and self._setting("self_concordance"):
             raise ValueError("half_life and self_concordance each weigh the samples; give only one of them")
         if self.switch_factor is None and self.preset != "auto" and not self._is_scheduled():
@@ -121,10 +137,22 @@ class RSMNL(UpdatingPolicy):
             log_term -= math.log(self.delta)
         return problem.n_outcomes * problem.dim * log_term / math.sqrt(unit_param_bound(problem))
 
-    def _radius(self, problem: Problem, horizon: int | None) -> float:
+    def _proved_radius(self, problem: Problem, horizon: int | None, ridge: float) -> float:
+        horizon, size = self._require_horizon(horizon, "the proved radius"), problem.n_outcomes * problem.dim
+        bound, root = unit_param_bound(problem), math.sqrt(ridge)
+        spread = (
+            2 * size * math.log1p(horizon / (ridge * problem.dim))
+            - 4 * math.log(self.delta)
+            + 4 * size * math.log(2)
+        )
+        return 3 * bound * (root / 4 + spread / root) + 2 * bound**1.5 * root
+
+    def _radius(self, problem: Problem, horizon: int | None, ridge: float) -> float:
         if self.radius is not None:
-            return self.radius
-        if self.preset == "certified":  # Its core multiplies this by the radius that the samples give.
+            return (
+                self._proved_radius(problem, horizon, ridge) if isinstance(self.radius, str) else self.radius
+            )
+        if self.preset == "certified":  # Its state multiplies this by the radius that the samples give.
             return 1.0
         if self.preset in ("practical", "auto"):
             return 2.0 if self.preset == "practical" else _AUTO_RADIUS
@@ -138,38 +166,57 @@ class RSMNL(UpdatingPolicy):
             return max(math.log(_SWITCH_FACTOR), problem.n_outcomes * problem.dim / _AUTO_PARAMETERS)
         return math.log(self.switch_factor or _SWITCH_FACTOR)
 
-    def _core(self, problem: Problem, horizon: int | None, seed: int) -> Core:
-        radius = self.radius_scale * self._radius(problem, horizon)
-        corrected = self._setting("self_concordance") and radius > 0
-        rule = SwitchingRule(
-            regularization=self._regularization(problem, horizon),
-            radius=radius,
-            log_factor=self._log_factor(problem),
-            schedule=self._schedule(problem, horizon),
-            refit=self._setting("refit"),
-            buffer_size=self.buffer_size,
-            half_life=self.half_life,
-            epsilon=self.epsilon,
-            sample_factor=sample_factor(problem, self.switch_factor)
-            if self.preset in ("auto", "certified")
-            else math.inf,
-            growing=self.preset == "auto" and self.radius is None,
-            bend=AUTO_BEND if self.preset == "auto" and not self._setting("second_order") else 0.0,
-            second_order=self._setting("second_order"),
-            log_kappa=log_kappa(problem, self.kappa) if corrected else None,
-        )
+    def _kind(self, problem: Problem, horizon: int | None, ridge: float) -> type[PolicyState]:
+        size = problem.n_outcomes * problem.dim
         if self.preset == "certified":
-            return CertifiedCore(self.name, problem, horizon, rule, self.delta)
-        frozen = PruningCore if problem.n_outcomes * problem.dim >= PRUNING_SIZE else OptimisticCore
-        return (frozen if self._setting("frozen") else live_core)(self.name, problem, horizon, rule)
+            return Certified
+        if self._setting("frozen"):
+            return Pruning if size >= PRUNING_SIZE else Optimistic
+        is_precise = horizon is not None and _ROUNDING * horizon**2 <= _SHARE_OF_RIDGE * ridge
+        return Summing if is_precise and size <= LARGEST_SUMMED else Live
 
-    def _advise(self, problem: Problem) -> None:
-        if self.preset == "practical" and self.regularization is None:
-            advise_on_ridge(self, problem)
+    def _plan(self, problem: Problem, horizon: int | None) -> Plan:
+        ridge, log_factor = self._regularization(problem, horizon), self._log_factor(problem)
+        radius, kind = (
+            self.radius_scale * self._radius(problem, horizon, ridge),
+            self._kind(problem, horizon, ridge),
+        )
+        constants = {
+            "first_radius": radius,
+            "frozen": self._setting("frozen"),
+            "half_life": self.half_life or 0.0,
+            "epsilon": self.epsilon,
+        }
+        if self.preset in ("auto", "certified"):
+            constants["sample_factor"] = sample_factor(problem, self.switch_factor)
+        if self.preset == "auto":
+            constants |= {
+                "growing": self.radius is None,
+                "convexity": 0.0 if self._setting("second_order") else AUTO_CONVEXITY,
+            }
+        if self._setting("second_order"):
+            constants |= {
+                "second_order": True,
+                **second_order_constants(problem, math.exp(min(log_factor, 27.0))),
+            }
+        if self._setting("self_concordance") and radius > 0:
+            constants |= {"corrected": True, "log_kappa": log_kappa(problem, self.kappa)}
+        if kind is Summing:
+            constants["blocks"] = memberships(problem.n_outcomes, problem.dim)
+        if kind is Certified:
+            constants |= {"certified": True, "second_order": True, "delta": self.delta}
+        schedule, refit = self._schedule(problem, horizon), self._setting("refit")
+        plan = switching_plan(kind, ridge, schedule, refit, self.buffer_size, log_factor, **constants)
+        return plan._replace(shown={**plan.shown, "delta": self.delta}) if kind is Certified else plan
 
-    def bytes_per_round(self, problem: Problem, n_arms: int) -> int:
-        return bytes_per_sample(problem.dim) if self._setting("refit") == "full" else 0
+    def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
+        in_radius = self.preset in ("paper", "theory", "certified") and not isinstance(self.radius, float)
+        advice.on_preset(
+            self, problem, in_radius or (self.preset == "theory" and self.regularization is None)
+        )
+        if arms_may_repeat and self._setting("frozen"):
+            advice.on_few_updates(self, problem, horizon, self._schedule(problem, horizon))
 
-    def _memory(self, problem: Problem, horizon: int, n_arms: int) -> int:
-        buffer = min(horizon, self.buffer_size) * bytes_per_sample(problem.dim)
-        return super()._memory(problem, horizon, n_arms) + buffer
+    def _check_refit(self, state: Any, radius: float | None) -> None:
+        if state.certified:
+            check_radius(radius)

@@ -1,16 +1,104 @@
-"""When the batches of B-MNL-CB end."""
+"""Policy updates at times that are fixed in advance: one budget for all policies, and the paper's batches."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.policy import Policy
 from ..inputs import _checks, _frames
-from ..kernels.model.ridge import NO_LIMIT
-from ..kernels.vector.layout import Integers
+from ..kernels.vector.layout import NO_LIMIT
+from ..problem import Problem
 
 MOST_BATCHES = 1000
+_MOST_UPDATES = 1_000_000
+# The information of about this many samples for each parameter equals that of the ridge.
+_PRIOR_SAMPLES = 4
+
+
+class Schedule(NamedTuple):
+    """Updates after each multiple of `every` samples, and after each of `times`."""
+
+    every: int = NO_LIMIT
+    times: tuple[int, ...] = ()
+
+    def constants(self) -> dict[str, Any]:
+        times = {
+            "update_times": self.times,
+            "n_update_times": len(self.times),
+            "most_updates": len(self.times),
+        }
+        return {"scheduled": True, "update_every": self.every, **times}
+
+
+def update_schedule(problem: Problem, horizon: int, max_updates: int) -> list[int]:
+    """The numbers of outcomes after which a policy with `max_updates` updates.
+
+    Between two of them the information grows by the same factor, so early updates come close together. Update
+    i of M comes after p ((1 + T / p)^(i / (M + 1)) - 1) outcomes, where p = 4 K d.
+
+    Examples
+    --------
+    >>> fm.update_schedule(fm.Problem(dim=3, rewards=[0.2, 1.0], param_bound=2), 20_000, 3)
+    [105, 669, 3702]
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a fastmnl.Problem, not {type(problem).__name__}")
+    return _spread(
+        problem, _checks.whole("horizon", horizon), _check_count("max_updates", max_updates), False
+    )
+
+
+def _spread(problem: Problem, horizon: int, count: int, evenly: bool) -> list[int]:
+    steps, prior = np.arange(1, count + 1, dtype=np.int64), _PRIOR_SAMPLES * problem.n_outcomes * problem.dim
+    shares = steps / (count + 1)
+    times = horizon * shares if evenly else prior * np.expm1(np.log1p(horizon / prior) * shares)
+    # Updates that would fall on one sample move on to the next ones.
+    spaced = np.maximum.accumulate(np.maximum(np.rint(times) - steps, 0)).astype(np.int64) + steps
+    return list(spaced[spaced < horizon].tolist())
+
+
+def _check_count(name: str, value: Any) -> int:
+    return _checks.whole(name, value, 0, _MOST_UPDATES)
+
+
+class Budget(Policy):
+    """For a policy with the fields `max_updates` and `batch_ends`, which mean the same times in all."""
+
+    max_updates: int | None
+    batch_ends: Sequence[int] | str | None
+
+    def _check_budget(self, **other_rules: Any) -> None:
+        self._check(max_updates=_checks.optional(_check_count), batch_ends=_checks.optional(check_batch_ends))
+        rules = {**other_rules, "max_updates": self.max_updates, "batch_ends": self.batch_ends}
+        if len(given := [name for name, value in rules.items() if value is not None]) > 1:
+            raise ValueError(
+                f"{' and '.join(given)} each say when to update the policy; give only one of them"
+            )
+
+    def _budget(self, problem: Problem, horizon: int | None, evenly: bool = False) -> Schedule | None:
+        """Updates are spread `evenly` where old samples are forgotten."""
+        if self.max_updates is not None:
+            return Schedule(
+                times=tuple(
+                    _spread(problem, self._require_horizon(horizon, "max_updates"), self.max_updates, evenly)
+                )
+            )
+        if self.batch_ends is None:
+            return None
+        listed = () if isinstance(self.batch_ends, str) else self.batch_ends
+        return Schedule(times=tuple(end for end in listed if horizon is None or end < horizon))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetedPolicy(Budget):
+    _optional = ("max_updates", "batch_ends")
+
+    max_updates: int | None = None
+    batch_ends: Sequence[int] | str | None = None
 
 
 def check_batch_ends(name: str, value: Any) -> tuple[int, ...] | str:
@@ -33,20 +121,7 @@ def check_batch_ends(name: str, value: Any) -> tuple[int, ...] | str:
     return ends
 
 
-def batch_plan(updates: list[int], halves: bool, design_sets: int, open_ended: bool) -> Integers:
-    """A plan (see kernels.policies.b_mnl_cb). With `halves`, the fit and the designs each get half.
-
-    Nothing is kept of the last batch, unless it is `open_ended`, so that a refit may end it.
-    """
-    rows = []
-    for start, end in pairwise([0, *updates]):
-        fitted = (end - start + 1) // 2 if halves else end - start
-        first_set = fitted if halves else 0
-        rows.append((end, start + fitted, first_set, min(first_set + design_sets, end - start), 0, 0))
-    return np.array([*rows, (NO_LIMIT, NO_LIMIT * open_ended, 0, design_sets * open_ended, 0, 0)], np.int64)
-
-
-def planned_ends(horizon: int, n_batches: int | None) -> list[int]:
+def paper_batch_ends(horizon: int, n_batches: int | None) -> list[int]:
     """The number of rounds at the end of each batch. The last is the horizon."""
     if n_batches is None:
         ends = [0]

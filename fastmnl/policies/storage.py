@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 from typing import IO
 
-from ..engine.learner import Learner, restored
+from ..engine.learner import Learner, reseed, restored
 from ..errors import FormatError
 from ..io.archive import PathLike, read_archive
 from .registry import policy_from_description
@@ -27,7 +27,14 @@ def _unpickle(data: bytes) -> Learner:
     return _read(io.BytesIO(data), "the pickled learner")
 
 
-def load(path: PathLike) -> Learner:
-    """Read a learner that `learner.save` wrote. It goes on exactly as the saved one would."""
+def load(path: PathLike, seed: int | None = None) -> Learner:
+    """Read a learner that `learner.save` wrote.
+
+    Parameters
+    ----------
+    seed : gives it new random draws from here on. Give each server that loads one file a seed of its own, or
+        all will explore the same arms. With None it goes on exactly as the saved one would.
+    """
     with Path(path).open("rb") as file:
-        return _read(file, str(path))
+        learner = _read(file, str(path))
+    return learner if seed is None else reseed(learner, seed)

@@ -7,15 +7,15 @@ import numpy as np
 from ..analysis.labels import run_settings
 from ..analysis.log import Log
 from ..analysis.result import Batch, Result, Tracked
-from ..io.archive import Archive, State, nested, write_archive
+from ..io.archive import Archive, Entries, nested, write_archive
 from ..user_code.describe import json_value
 
 _CURVES = ("regret", "uniform_regret", "reward")
 
 
-def result_arrays(result: Result) -> State:
+def result_arrays(result: Result) -> Entries:
     """Everything that a run found. Its time and its tracks are left out, so equal runs have equal arrays."""
-    arrays: State = {name: getattr(result, name) for name in ("rounds", *_CURVES, "theta")}
+    arrays: Entries = {name: getattr(result, name) for name in ("rounds", *_CURVES, "theta")}
     updates = result.update_rounds
     if isinstance(updates, range):
         arrays["update_range"] = np.array([updates.start, updates.stop, updates.step])

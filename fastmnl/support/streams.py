@@ -1,15 +1,12 @@
-"""Independent random streams of a run, which can be read from any position."""
+"""Independent random streams of a run, which kernels can read from any position."""
 
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
+from itertools import repeat
 
 import numpy as np
 
-from ..kernels.calls import DirectCall
-from ..kernels.vector.layout import Floats
-from ..kernels.vector.pcg import fill_uniforms
-
-_fill_uniforms = DirectCall(fill_uniforms)
+from ..kernels.vector.seeding import KEY_WORDS, Keys
 
 
 class Purpose(IntEnum):
@@ -17,7 +14,6 @@ class Purpose(IntEnum):
     ARMS = 1
     OUTCOMES = 2
     POLICY = 3
-    PROBABILITIES = 4
     USERS = 5
 
 
@@ -25,18 +21,9 @@ def derive(seed: int, purpose: Purpose) -> np.random.SeedSequence:
     return np.random.SeedSequence(seed, spawn_key=(int(purpose),))
 
 
-class Stream:
-    """The uniforms of `default_rng(derive(seed, purpose))`, or without a purpose of `default_rng(seed)`.
-
-    It has no state, so a round's draws depend on its number alone. Kernels take its `key`.
-    """
-
-    def __init__(self, seed: Any, purpose: int | None = None) -> None:
-        if isinstance(seed, np.random.SeedSequence):
-            seed, purpose = seed.entropy, seed.spawn_key[0]
-        words = [seed >> shift & 0xFFFFFFFF for shift in range(0, max(seed.bit_length(), 128), 32)]
-        self.key = np.array(words if purpose is None else [*words, purpose], np.uint32)
-
-    def fill(self, position: int, out: Floats) -> None:
-        """Write the uniforms from `position` on into a C-ordered array."""
-        _fill_uniforms(self.key, position, out.ravel())
+def stream_keys(seeds: Sequence[int], purpose: Purpose | None = None) -> Keys:
+    """For each seed, the key of `default_rng(derive(seed, purpose))`; without a purpose, of `default_rng(seed)`."""
+    words = bytearray().join(map(int.to_bytes, seeds, repeat(4 * KEY_WORDS), repeat("little")))  # type: ignore[arg-type]
+    keys = np.frombuffer(words, "<u4").reshape(-1, KEY_WORDS).astype(np.uint32, copy=False)
+    keys[:, -1] = 0 if purpose is None else 1 + purpose
+    return keys

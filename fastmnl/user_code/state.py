@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..io.archive import Archive, State
+from ..io.archive import Archive, Entries
 
 
 def has_state(value: Any) -> bool:
     return all(callable(getattr(value, method, None)) for method in ("state", "restore"))
 
 
-def state_of_object(value: Any, prefix: str) -> State:
+def state_of_object(value: Any, prefix: str) -> Entries:
     """Arrays are entries of their own. All else goes into one entry of JSON, where numbers may be huge."""
     state, owner = value.state(), f"{type(value).__name__}.state()"
     if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in state):

@@ -6,10 +6,9 @@ it, and then scales it. The multiples and weights come from p alone, and the sca
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..jit import helper, inline
-from ..vector.layout import Floats, lane_matrix, lane_vector
+from ..state.fields import Shapes, lane_shape
+from ..vector.layout import Matrix, Vector
 from ..vector.scan import sums_before
 from ..vector.simd import LANES, Pack, entry_of, fma, lane_sum, load, splat, sqrt, store
 
@@ -20,17 +19,15 @@ _GROUP = 3
 class LowRank(NamedTuple):
     """H += the sum of weights[k] w_k w_k', with scratch space."""
 
-    images: Floats  # row k is W w_k; an update overwrites it
-    weights: Floats
-    shares: Floats  # of each row of W in the running sums, negated
-    scales: Floats
+    images: Matrix  # row k is W w_k; an update overwrites it
+    weights: Vector
+    shares: Matrix  # of each row of W in the running sums, negated
+    scales: Vector
 
 
-def low_rank(rank: int, size: int) -> LowRank:
+def low_rank_shapes(rank: int, size: int) -> Shapes:
     # The images have the three rows that `add_rank_one` needs as scratch space.
-    return LowRank(
-        lane_matrix(max(rank, 3), size), np.zeros(rank), lane_matrix(rank, size), lane_vector(size)
-    )
+    return lane_shape(max(rank, 3), size), (rank,), lane_shape(rank, size), lane_shape(size)
 
 
 @inline
@@ -71,7 +68,7 @@ def _eliminate(row: Pack, above: Pack, update: LowRank, k: int, i: int) -> tuple
 
 
 @helper
-def add_low_rank(root: Floats, update: LowRank, stagger: int) -> float:
+def add_low_rank(root: Matrix, update: LowRank, stagger: int) -> float:
     """Update the inverse root, and return the relative growth of det H.
 
     Image k must be zero before position k * stagger, and beyond the size of H.

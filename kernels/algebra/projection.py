@@ -7,10 +7,9 @@ finds it in the span of z, H^-1 z, ..., where H^-1 is tridiagonal. A point just 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..jit import helper, kernel
-from ..vector.layout import Floats, lane_matrix
+from ..state.fields import Shapes, lane_shape
+from ..vector.layout import Floats
 from .vectors import add_multiple, apply_inverse, inner, write_multiple
 
 _TOLERANCE = 1e-14
@@ -25,8 +24,8 @@ class ProjectionWork(NamedTuple):
     solution: Floats  # the point, in that basis
 
 
-def projection_work(size: int) -> ProjectionWork:
-    return ProjectionWork(lane_matrix(size + 1, size), *np.zeros((4, size + 1)))
+def projection_shapes(size: int) -> Shapes:
+    return lane_shape(size + 1, size), *[(size + 1,)] * 4
 
 
 @helper

@@ -22,7 +22,9 @@ Signature = tuple[Any, ...]  # the Numba types of a kernel's arguments
 
 def _copy(function: Any, names: dict[str, Any]) -> Any:
     """The same code, with these global names."""
-    return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    twin = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    twin.__annotations__ = function.__annotations__
+    return twin
 
 
 def bind(template: Any, parts: dict[str, Any]) -> Any:

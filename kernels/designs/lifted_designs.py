@@ -1,46 +1,101 @@
-"""Learning one of the K + 1 designs of B-MNL-CB's mixture."""
+"""Learning one of the K + 1 designs of B-MNL-CB's mixture, from arm sets that were kept for it."""
 
-from typing import NamedTuple
+from typing import Any
 
-from ..jit import kernel
-from ..vector.layout import ArmSets, Floats
+import numpy as np
+
+from ..jit import inline, kernel
+from ..state.base import Room, State, has_room
+from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, shapes_of, stored
+from ..vector.layout import Floats, Integers, flat, leading
 from ..vector.simd import LANES, splat, store
-from .distributional import DesignRule, PhaseWork, learn_design
+from .distributional import DesignRule, PhaseWork, learn_design, phase_work
 from .factored import Factored
-from .goptimal import DesignWork
-from .lifting import LiftWork, lift
-from .mixture import Mixture
-from .moments import MomentWork
+from .lifting import lift
+from .mixture import Mixture, correction_of
+from .moments import MomentWork, moment_work
 
 
-class Lesson(NamedTuple):
+def _most_sets(n: Any) -> int:
+    return int(min(n.design_sets, n.n_fitted))
+
+
+def _are_sets_sound(sets: "KeptSets") -> bool:
+    return bool(sets.starts[0] == 0 and (np.diff(sets.starts[: sets.count + 1]) > 0).all())
+
+
+class KeptSets(State):
+    """Set g is the columns features[:, starts[g] : starts[g + 1]]: d features, and then K rewards."""
+
+    is_saved: bool = constant()
+    start_room: Room = room("start_room", lambda n: _most_sets(n) + 1)
+    lane_room: Room = room("lane_room", lambda n: _most_sets(n) * n.most_arms)
+    count: int = stored(saved_if=lambda n: n.is_saved)
+    starts: Integers = stored(
+        lambda n: (n.start_room,),
+        used=Used("start_room", 0, lambda sets: sets.count + 1),
+        valid=_are_sets_sound,
+        saved_if=lambda n: n.is_saved,
+        in_copies=False,
+    )
+    features: Floats = stored(
+        lambda n: lane_shape(n.dim + n.n_outcomes * n.is_saved, n.lane_room),
+        used=Used("lane_room", 1, lambda sets: sets.starts[sets.count]),
+        saved_if=lambda n: n.is_saved,
+        in_copies=False,
+    )
+
+
+@inline
+def can_keep(sets: KeptSets, n_more: int, n_afresh: int, most_arms: int) -> bool:
+    """`has_room` for `n_more` sets after the present ones, and for `n_afresh` in their place."""
+    n_lanes = max(sets.starts[sets.count] + n_more * most_arms, n_afresh * most_arms)
+    return has_room(sets.start_room, max(sets.count + n_more, n_afresh) + 1) & has_room(
+        sets.lane_room, n_lanes
+    )
+
+
+def _moment_shapes(n: Any) -> Any:
+    return shapes_of(moment_work(n.n_outcomes, n.dim) if n.design_sets else moment_work(1, 1))
+
+
+class Lesson(State):
     """The arm sets that a mixture is learnt from, with room to do so."""
 
-    sets: ArmSets
-    rule: DesignRule
-    factors: Floats
-    phases: PhaseWork
-    moments: MomentWork
+    learn: Any = link(lambda n: learn_lifted if n.design_sets else None)
+    design_ridge: float = constant()
+    max_phases: int = constant()  # 0 for no limit
+    sets: KeptSets = part()
+    factors: Floats = scratch(lambda n: lane_shape(n.n_outcomes, n.lane_room))
+    phases: PhaseWork = scratch(lambda n: shapes_of(phase_work(n.size, n.start_room, n.lane_room)))
+    moments: MomentWork = scratch(_moment_shapes)
 
 
 @kernel
-def learn_lifted(
-    mixture: Mixture, design: int, lesson: Lesson, n_sets: int, lifting: LiftWork, solver: DesignWork
-) -> int:
-    """Learn a design from the first `n_sets` sets. Return what `learn_design` does."""
-    (features, starts), factors = lesson.sets, lesson.factors
+def learn_lifted(mixture: Mixture, design: int, lesson: Lesson) -> int:
+    """Return what `learn_design` does."""
+    features, factors, starts = (
+        lesson.sets.features,
+        lesson.factors,
+        leading(lesson.sets.starts, lesson.sets.count + 1),
+    )
     if design:
-        lift(mixture.theta, mixture.correction, design - 1, features, starts[n_sets], factors, lifting)
+        lift(mixture.theta, correction_of(mixture), design - 1, features, starts[-1], factors, mixture.lift)
     else:
-        for lane in range(0, starts[n_sets], LANES):
+        for lane in range(0, starts[-1], LANES):
             store(splat(1.0), factors, 0, lane)
-    vectors = Factored(factors[: len(factors) if design else 1], features)
+    vectors = Factored(leading(factors, len(factors) if design else 1), features)
+    rule = DesignRule(lesson.design_ridge, lesson.max_phases, mixture.design_tolerance)
     roots, shares = mixture.roots[design], mixture.shares[design]
     n_phases = learn_design(
-        vectors, starts[: n_sets + 1], lesson.rule, roots, shares, lesson.phases, lesson.moments, solver
+        vectors, starts, rule, roots, shares, lesson.phases, lesson.moments, mixture.solver
     )
-    for phase in range(n_phases):
-        shares[phase] /= 2 * mixture.n_designs[0]
     if n_phases >= 0:
         mixture.n_phases[design] = n_phases
+        for phase in range(len(shares)):
+            shares[phase] = shares[phase] / (2 * mixture.n_designs) if phase < n_phases else 0.0
+            # What earlier batches have left would be saved.
+            unused = flat(roots[phase])
+            for at in range(0, 0 if phase < n_phases else len(unused), LANES):
+                store(splat(0.0), unused, at)
     return n_phases

@@ -1,12 +1,26 @@
 """B-MNL-CB's policy on the survivors: designs on the arms and on each of their K lifts, equally likely."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..jit import helper, inline
 from ..play.arms import copy_arms, same_arms
-from ..vector.layout import Floats, Integers, lane_matrix, pack_rows
+from ..state.base import Room, State
+from ..state.fields import (
+    Used,
+    constant,
+    derived,
+    lane_shape,
+    pack_shape,
+    room,
+    scratch,
+    shapes_of,
+    square_shape,
+    stored,
+)
+from ..vector.layout import Floats, Integers, leading
+from ..vector.simd import LANES, splat, store
 from .factored import Factored
 from .goptimal import DesignWork, design_work, g_optimal_weights
 from .leverage import softmax_set
@@ -16,90 +30,112 @@ G_OPTIMAL = -1  # in place of a phase
 UNLEARNT = -1  # in place of a number of phases
 
 
-class Mixture(NamedTuple):
+_PHASES = Used("phase_room", 1, lambda mixture: mixture.n_phases.max())
+
+
+def _n_parts(n: Any) -> int:
+    return int((n.n_outcomes + 1) * (n.phase_room + 1))
+
+
+def _are_shares_whole(mixture: "Mixture") -> bool:
+    shares = np.where(np.arange(mixture.shares.shape[1]) < mixture.n_phases[:, None], mixture.shares, 0.0)
+    gaps = 2 * mixture.n_designs * shares.sum(axis=1) - (mixture.n_phases > 0)
+    return bool((shares >= 0).all() and (abs(gaps) < 1e-9).all())
+
+
+class Mixture(State):
     """Design 0 works on the arms, and design i on the arms lifted by column i - 1."""
 
-    n_designs: Integers  # one entry: how many are in use; with none, the draw is uniform
-    n_phases: Integers  # per design; with none, it is the G-optimal design alone
-    shares: Floats  # per design and phase: its chance in the whole mixture, p_j / (2 n_designs)
-    roots: Floats  # per design and phase: the W with W'W = M_j. Design 0 uses the first d rows
-    theta: Floats  # the estimate and the B that lift the arms
-    correction: Correction
-    tolerance: float
-
-
-class MixtureWork(NamedTuple):
-    """The last set of survivors with what is known of it, since a fixed arm set brings it back each round."""
-
-    arms: Floats
-    factors: Floats  # K rows that lift the arms, a row of ones, and two rows of scratch space
-    marks: Integers  # see below
-    stamps: Integers  # per row of `weights`: the set that it belongs to
-    weights: Floats  # for each design, a row for its G-optimal design and one for each phase
-    pack: Floats
-    lift: LiftWork
-    design: DesignWork
-
-
-# After a zero: the size and the serial number of the set in `arms`, and the design that `factors` serves.
-_COUNT, _SERIAL, _LIFTED = range(1, 4)
-
-
-def mixture_work(mixture: Mixture, most_arms: int) -> MixtureWork:
-    (n_outcomes, dim), n_rows = mixture.theta.shape, mixture.shares.size + len(mixture.shares)
-    factors = lane_matrix(n_outcomes + 3, most_arms)
-    factors[n_outcomes] = 1.0
-    return MixtureWork(
-        lane_matrix(dim, most_arms),
-        factors,
-        np.zeros(4, np.int64),
-        np.zeros(n_rows, np.int64),
-        lane_matrix(n_rows, most_arms),
-        pack_rows(n_outcomes * dim),
-        lift_work(n_outcomes),
-        design_work(n_outcomes * dim, most_arms),
+    uniform: bool = constant()  # there is no design, and the draw is uniform
+    design_tolerance: float = constant(0.01)
+    expected_phases: int = constant()
+    param_bound: float = constant()
+    phase_room: Room = room("phase_room", lambda n: n.expected_phases)
+    n_designs: int = stored(  # in use
+        lambda n: not n.uniform, valid=lambda m: m.n_designs in ((0,) if m.uniform else (1, len(m.n_phases)))
     )
+    n_phases: Integers = stored(lambda n: (n.n_outcomes + 1,))  # with none, a design is G-optimal alone
+    # Per design and phase: its chance in the whole mixture, p_j / (2 n_designs), and the W with W'W = M_j.
+    shares: Floats = stored(lambda n: (n.n_outcomes + 1, n.phase_room), used=_PHASES, valid=_are_shares_whole)
+    roots: Floats = stored(lambda n: square_shape(n.n_outcomes + 1, n.phase_room, n.size), used=_PHASES)
+    # The estimate and the B (see Correction) that lift the arms.
+    theta: Floats = derived(lambda n: (n.n_outcomes, n.dim))
+    arm_root: Floats = stored(lambda n: square_shape(n.dim * n.corrected))
+    log_scale: Floats = derived(lambda n: (1,))
+
+    # The last set of survivors with what is known of it, since a fixed arm set brings it back each round.
+    arms: Floats = scratch(lambda n: lane_shape(n.dim, n.most_arms))
+    extent: Integers = derived(lambda n: (2,))  # 0, and its size
+    serial: int = derived()
+    lifted: int = derived()  # the design that `factors` serves
+    # K rows that lift the arms, a row of ones, and two rows of scratch space.
+    factors: Floats = scratch(lambda n: lane_shape(n.n_outcomes + 3, n.most_arms))
+    # For each design, a row for its G-optimal design and one for each phase; and each row's `serial`.
+    weights: Floats = scratch(lambda n: lane_shape(_n_parts(n), n.most_arms))
+    stamps: Integers = derived(lambda n: (_n_parts(n),))
+    pack: Floats = scratch(lambda n: pack_shape(n.size))
+    lift: LiftWork = scratch(lambda n: shapes_of(lift_work(n.n_outcomes)))
+    solver: DesignWork = scratch(lambda n: shapes_of(design_work(n.size, n.most_arms)))
 
 
 @inline
-def take_set(features: Floats, start: int, count: int, work: MixtureWork) -> None:
+def correction_of(mixture: Mixture) -> Correction:
+    return Correction(mixture.arm_root, mixture.log_scale, 2.0 * mixture.param_bound)
+
+
+@inline
+def take_set(features: Floats, start: int, count: int, mixture: Mixture) -> None:
     """Make these arms the set that `weigh` works on."""
-    if count != work.marks[_COUNT] or not same_arms(features, start, work.arms, 0, count):
-        copy_arms(features, start, count, work.arms)
-        work.marks[_COUNT], work.marks[_LIFTED] = count, 0
-        work.marks[_SERIAL] += 1
+    features = leading(features, len(mixture.arms))
+    if count != mixture.extent[1] or not same_arms(features, start, mixture.arms, 0, count):
+        copy_arms(features, start, count, mixture.arms)
+        for lane in range(0, count, LANES):
+            store(splat(1.0), mixture.factors, len(mixture.theta), lane)
+        mixture.extent[1], mixture.lifted = count, 0
+        mixture.serial += 1
 
 
 @inline
-def forget_set(work: MixtureWork) -> None:
-    """What was known of the last set is void once the mixture changes."""
-    work.marks[_COUNT] = 0
+def forget_set(mixture: Mixture) -> None:
+    """What was known of the last set is void once the mixture changes or moves."""
+    mixture.extent[1] = 0
 
 
 @helper
-def weigh(mixture: Mixture, design: int, phase: int, work: MixtureWork) -> int:
-    """Return the row of work.weights with the chances of the set's arms under one part of the mixture."""
+def weigh(mixture: Mixture, design: int, phase: int) -> int:
+    """Return the row of `weights` with the chances of the set's arms under one part of the mixture."""
     row = design * (mixture.shares.shape[1] + 1) + phase + 1
-    if work.stamps[row] == work.marks[_SERIAL]:
+    if mixture.stamps[row] == mixture.serial:
         return row
-    work.stamps[row] = work.marks[_SERIAL]
-    (n_outcomes, dim), count, weights = mixture.theta.shape, work.marks[_COUNT], work.weights[row]
-    vectors = Factored(work.factors[n_outcomes : n_outcomes + 1], work.arms)
+    mixture.stamps[row] = mixture.serial
+    (n_outcomes, dim), count, weights = mixture.theta.shape, mixture.extent[1], mixture.weights[row]
+    vectors = Factored(mixture.factors[n_outcomes : n_outcomes + 1], mixture.arms)
     # Independent arms stay so when lifted, and get equal weights either way.
     if phase == G_OPTIMAL and (design == 0 or count <= dim):
-        rank = g_optimal_weights(vectors, 0, count, mixture.tolerance, weights, work.design)
+        rank = g_optimal_weights(vectors, 0, count, mixture.design_tolerance, weights, mixture.solver)
         if design == 0 or rank == count:
             return row
     if design:
-        vectors = Factored(work.factors[:n_outcomes], work.arms)
-        if work.marks[_LIFTED] != design:
-            lift(mixture.theta, mixture.correction, design - 1, work.arms, count, work.factors, work.lift)
-            work.marks[_LIFTED] = design
+        vectors = Factored(mixture.factors[:n_outcomes], mixture.arms)
+        if mixture.lifted != design:
+            lift(
+                mixture.theta,
+                correction_of(mixture),
+                design - 1,
+                mixture.arms,
+                count,
+                mixture.factors,
+                mixture.lift,
+            )
+            mixture.lifted = design
     if phase == G_OPTIMAL:
-        g_optimal_weights(vectors, 0, count, mixture.tolerance, weights, work.design)
+        g_optimal_weights(vectors, 0, count, mixture.design_tolerance, weights, mixture.solver)
         return row
-    root, scratch = mixture.roots[design, phase][: len(vectors.factors) * dim], work.factors[n_outcomes + 1 :]
-    softmax_set(root, vectors, work.marks[: _COUNT + 1], weights, scratch, work.pack)
+    root, scratch = (
+        mixture.roots[design, phase][: len(vectors.factors) * dim],
+        mixture.factors[n_outcomes + 1 :],
+    )
+    softmax_set(root, vectors, mixture.extent, weights, scratch, mixture.pack)
     return row
 
 
@@ -116,8 +152,8 @@ def draw_from(chances: Floats, count: int, uniform: float) -> int:
 @inline
 def split_draw(mixture: Mixture, uniform: float) -> tuple[int, float]:
     """The design that a uniform picks, and a uniform for its phases: negative for its G-optimal design."""
-    design = min(int(uniform * mixture.n_designs[0]), mixture.n_designs[0] - 1)
-    return design, 2.0 * (uniform * mixture.n_designs[0] - design) - 1.0
+    design = min(int(uniform * mixture.n_designs), mixture.n_designs - 1)
+    return design, 2.0 * (uniform * mixture.n_designs - design) - 1.0
 
 
 @inline
@@ -126,9 +162,7 @@ def draw_part(mixture: Mixture, uniform: float) -> tuple[int, int]:
     design, rest = split_draw(mixture, uniform)
     if rest < 0.0 or mixture.n_phases[design] == 0:
         return design, G_OPTIMAL
-    return design, draw_from(
-        mixture.shares[design], mixture.n_phases[design], rest / (2 * mixture.n_designs[0])
-    )
+    return design, draw_from(mixture.shares[design], mixture.n_phases[design], rest / (2 * mixture.n_designs))
 
 
 @inline
@@ -136,4 +170,4 @@ def part_share(mixture: Mixture, design: int, phase: int) -> float:
     """The chance that `draw_part` picks this part."""
     if phase != G_OPTIMAL:
         return mixture.shares[design, phase]
-    return (0.5 if mixture.n_phases[design] else 1.0) / mixture.n_designs[0]
+    return (0.5 if mixture.n_phases[design] else 1.0) / mixture.n_designs

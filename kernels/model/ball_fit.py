@@ -1,15 +1,15 @@
 """The logistic loss over a ball: steps on its quadratic model, and the fit that they give."""
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from ..algebra.bracket import Bracket, is_closed, narrow, next_point
 from ..algebra.linalg import cholesky, copy_matrix, copy_vector, dot, solve_factored
+from ..calls import call
 from ..jit import helper, inline, kernel
-from ..vector.layout import Floats, square_matrix
-from .likelihood import LikelihoodWork, accumulate, likelihood_work
+from ..state.base import State
+from ..state.fields import constant, part, scratch, square_shape, stored
+from ..vector.layout import Floats, flat
+from .likelihood import Likelihood
 
 _MOST_STEPS = 100
 MOST_HALVINGS = 40
@@ -18,62 +18,54 @@ _LAST_DECREMENT = 1e-12
 ROUGH = 1e-3
 
 
-class Point(NamedTuple):
-    """A parameter, with the loss and its derivatives there."""
+class Point(State):
+    """A parameter, with the loss and its derivatives there. It begins at 0, before any sample."""
 
-    theta: Floats
-    loss: Floats  # one number
-    gradient: Floats
-    hessian: Floats
-
-
-def origin(dim: int) -> Point:
-    """The parameter 0, before any sample."""
-    return Point(np.zeros(dim), np.zeros(1), np.zeros(dim), square_matrix(dim))
+    is_fit: bool = constant()  # the others are scratch space
+    theta: Floats = stored(lambda n: (n.dim,), saved_if=lambda n: n.is_fit)
+    loss: float = stored(saved_if=lambda n: n.is_fit)
+    gradient: Floats = stored(lambda n: (n.dim,), saved_if=lambda n: n.is_fit)
+    hessian: Floats = stored(lambda n: square_shape(n.dim), saved_if=lambda n: n.is_fit)
 
 
-class ModelWork(NamedTuple):
-    direction: Floats  # in: the vector whose inner product with theta is to be large
-    step: Floats  # out
-    lean: Floats
-    pull: Floats
-    matrix: Floats
-    factor: Floats
-    trial: Point
-    likelihood: LikelihoodWork
-
-
-def model_work(dim: int) -> ModelWork:
-    direction, step, lean, pull = np.zeros((4, dim))
-    matrices = square_matrix(dim), square_matrix(dim)
-    return ModelWork(direction, step, lean, pull, *matrices, origin(dim), likelihood_work(1, dim))
+class ModelWork(State):
+    direction: Floats = scratch(lambda n: (n.dim,))  # in: theta is to go far along it
+    step: Floats = scratch(lambda n: (n.dim,))  # out
+    lean: Floats = scratch(lambda n: (n.dim,))
+    pull: Floats = scratch(lambda n: (n.dim,))
+    row: Floats = scratch(lambda n: (1, n.dim))  # a parameter, as the likelihood takes it
+    matrix: Floats = scratch(lambda n: square_shape(n.dim))
+    factor: Floats = scratch(lambda n: square_shape(n.dim))
+    trial: Point = part()
+    likelihood: Likelihood = part()
 
 
 @helper
 def copy_point(source: Point, target: Point) -> None:
-    target.loss[0] = source.loss[0]
+    target.loss = source.loss
     copy_vector(source.theta, target.theta, len(source.theta))
     copy_vector(source.gradient, target.gradient, len(source.theta))
     copy_matrix(source.hessian, target.hessian)
 
 
 @helper
-def add_samples(point: Point, samples: Floats, first: int, stop: int, work: LikelihoodWork) -> None:
-    theta = point.theta.reshape((1, len(point.theta)))
-    point.loss[0] += accumulate(theta, samples, first, stop, False, point.gradient, point.hessian, work)
+def add_samples(point: Point, samples: Floats, first: int, stop: int, work: ModelWork) -> None:
+    model = work.likelihood
+    copy_vector(point.theta, flat(work.row), len(point.theta))
+    point.loss += call(model.add, work.row, samples, first, stop, False, point.gradient, point.hessian, model)
 
 
 @helper
 def try_step(point: Point, fraction: float, samples: Floats, count: int, work: ModelWork) -> float:
     """Evaluate work.trial at a fraction of work.step from `point`, and return its loss."""
     trial, dim = work.trial, len(point.theta)
-    trial.loss[0] = 0.0
+    trial.loss = 0.0
     for i in range(dim):
         trial.theta[i], trial.gradient[i] = point.theta[i] + fraction * work.step[i], 0.0
         for j in range(dim):
             trial.hessian[i, j] = 0.0
-    add_samples(trial, samples, 0, count, work.likelihood)
-    return trial.loss[0]
+    add_samples(trial, samples, 0, count, work)
+    return trial.loss
 
 
 @inline
@@ -119,7 +111,7 @@ def _merged_step(point: Point, level: float, bound: float, multiplier: float, wo
     for j in range(dim):
         step[j] = work.pull[j] = -point.gradient[j] - multiplier * theta[j]
     solve_factored(work.factor, step)
-    room = 2.0 * (level - point.loss[0]) + multiplier * (bound * bound - dot(theta, theta, dim))
+    room = 2.0 * (level - point.loss) + multiplier * (bound * bound - dot(theta, theta, dim))
     room += dot(work.pull, step, dim)
     if room > 0.0:
         copy_vector(work.direction, work.lean, dim)
@@ -139,7 +131,7 @@ def _pole_fits(point: Point, level: float, bound: float, work: ModelWork) -> boo
     step, dim = work.step, len(point.theta)
     for j in range(dim):
         step[j] = bound * work.direction[j] - point.theta[j]
-    model = point.loss[0]
+    model = point.loss
     for i in range(dim):
         model += step[i] * (point.gradient[i] + 0.5 * dot(point.hessian[i], step, dim))
     return model <= level
@@ -177,12 +169,11 @@ def fit_in_ball(point: Point, samples: Floats, count: int, bound: float, work: M
     for _ in range(_MOST_STEPS):
         model_step(point, -math.inf, bound, ROUGH, work)
         decrement, fraction = -dot(point.gradient, work.step, len(point.theta)), 1.0
-        noise = 1e-15 * (point.loss[0] + count)
+        noise = 1e-15 * (point.loss + count)
         if decrement <= _LAST_DECREMENT + noise:
             return
         while (
-            try_step(point, fraction, samples, count, work)
-            > point.loss[0] - 1e-4 * fraction * decrement + noise
+            try_step(point, fraction, samples, count, work) > point.loss - 1e-4 * fraction * decrement + noise
         ):
             fraction *= 0.5
             if fraction < 0.5**MOST_HALVINGS:

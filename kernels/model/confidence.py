@@ -1,45 +1,39 @@
 """The confidence set |theta* - theta|_G <= radius of a ridge fit. docs/guarantee.md proves it."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.linalg import cholesky, invert_factor
-from ..calls import call_at
 from ..jit import helper, inline, kernel
+from ..state.base import State
+from ..state.fields import constant, lane_shape, link, scratch, square_shape
 from ..vector.elementary import exp
-from ..vector.layout import Book, Floats, book_type, lane_matrix, lane_vector, square_matrix
+from ..vector.layout import Floats, Matrix, flat
 from ..vector.simd import LANES, Pack, first_lanes, fma, lane_sum, load, maximum, splat, sqrt, store, where
-from .likelihood import accumulate
+from .likelihood import add_gradient, add_hessian
 from .ridge import Ridge
 from .softmax import compute_logits
-from .widths import WidthWork, compute_gram, width_work
+from .widths import WidthWork, compute_gram, width_shapes
 
 _TIGHTENINGS = 2
 _CHUNK = 64 * LANES
 _SERIES_BELOW = 1e-2
 
-_book = book_type(param_bound=0.0, log_risk=0.0, address=0)
 
-
-class SetWork(NamedTuple):
-    book: Book  # S, ln(1 / delta), and where `confidence_set` lies
-    curvature: Floats  # G
-    factor: Floats
-    gradient: Floats
-    chunk: Floats  # a sample matrix, with the weights that G gives
-    arms: Floats  # W
-    arms_scaled: Floats
-    arms_factor: Floats
-    width: WidthWork
-
-
-def set_work(n_outcomes: int, dim: int, param_bound: float, delta: float) -> SetWork:
-    size = n_outcomes * dim
-    return SetWork(
-        _book(param_bound=param_bound, log_risk=-math.log(delta)),
-        square_matrix(size), square_matrix(size), lane_vector(size), lane_matrix(dim + 2, _CHUNK),
-        square_matrix(dim), square_matrix(dim), square_matrix(dim), width_work(n_outcomes, dim),
-    )  # fmt: skip
+class SetWork(State):
+    certified: bool = constant()  # without it, the large arrays are empty
+    param_bound: float = constant()
+    delta: float = constant(0.05)
+    find: Any = link(lambda n: confidence_set if n.certified else None)
+    curvature: Floats = scratch(lambda n: square_shape(n.size * n.certified))  # G
+    factor: Floats = scratch(lambda n: square_shape(n.size * n.certified))
+    gradient: Floats = scratch(lambda n: lane_shape(n.size))
+    # A sample matrix, with the weights that G gives.
+    chunk: Floats = scratch(lambda n: lane_shape(n.dim + 2, _CHUNK * n.certified))
+    arms: Floats = scratch(lambda n: square_shape(n.dim * n.certified))  # W
+    arms_scaled: Floats = scratch(lambda n: square_shape(n.dim * n.certified))
+    arms_factor: Floats = scratch(lambda n: square_shape(n.dim * n.certified))
+    width: WidthWork = scratch(lambda n: width_shapes(n.n_outcomes, n.dim))
 
 
 @helper
@@ -77,17 +71,22 @@ def _log_volume(scale: float, work: SetWork) -> float:
 @inline
 def _radius(ridge: Ridge, work: SetWork) -> float:
     """gamma, widened by as much as the fit may be off the exact minimum."""
-    (stored, matrix, _), penalty, size = ridge.samples, ridge.book.regularization, ridge.theta.size
-    n_outcomes, point, gradient = len(ridge.theta), ridge.theta.reshape(size), work.gradient
+    stored, matrix, penalty, size = (
+        ridge.samples,
+        ridge.samples.matrix,
+        ridge.regularization,
+        ridge.theta.size,
+    )
+    n_outcomes, point, gradient = len(ridge.theta), flat(ridge.theta), work.gradient
     pooled = stored.held > stored.count
     _sum_arms(matrix, stored.count, work.arms)
-    squared = penalty * work.book.param_bound**2 + 2.0 * work.book.log_risk
+    squared = penalty * work.param_bound**2 - 2.0 * math.log(work.delta)
     squared += _log_volume(0.5 / ((n_outcomes + 1) * penalty), work)
     if n_outcomes > 1:
         squared += (n_outcomes - 1) * _log_volume(0.5 / penalty, work)
     for i in range(size):
         gradient[i] = penalty * point[i]
-    accumulate(ridge.theta, matrix, 0, stored.count, pooled, gradient, work.arms[:0], ridge.work.likelihood)
+    add_gradient(ridge.theta, matrix, stored.count, pooled, gradient, ridge.newton.likelihood)
     slack = 0.0
     for i in range(size):
         slack += gradient[i] * gradient[i] / penalty
@@ -131,25 +130,23 @@ def _sure_share(spread: Pack) -> Pack:
 @inline
 def _sum_curvature(ridge: Ridge, root: Floats, radius: float, tighten: bool, work: SetWork) -> None:
     """Write G; with `tighten`, from the set of the last G, whose inverse root is given."""
-    (stored, matrix, _), theta, dim = ridge.samples, ridge.theta, ridge.theta.shape[1]
-    _set_diagonal(work.curvature, ridge.book.regularization)
+    stored, matrix, theta, dim = ridge.samples, ridge.samples.matrix, ridge.theta, ridge.theta.shape[1]
+    _set_diagonal(work.curvature, ridge.regularization)
     for first in range(0, stored.count, _CHUNK):
         count = min(_CHUNK, stored.count - first)
         for at in range(0, count, LANES):
             for j in range(dim):
                 store(load(matrix, j, first + at), work.chunk, j, at)
-            spread = _range_by_norm(theta, work.book.param_bound, work.chunk, at, work.width.z)
+            spread = _range_by_norm(theta, work.param_bound, work.chunk, at, work.width.z)
             if tighten:
                 tighter = _range_by_set(root, radius, work.chunk, at, work.width)
                 spread = where(tighter < spread, tighter, spread)
             store(load(matrix, dim + 1, first + at) * _sure_share(spread), work.chunk, dim + 1, at)
-        accumulate(
-            theta, work.chunk, 0, count, True, work.gradient[:0], work.curvature, ridge.work.likelihood
-        )
+        add_hessian(theta, work.chunk, count, True, work.curvature, ridge.newton.likelihood)
 
 
 @kernel
-def confidence_set(ridge: Ridge, root: Floats, work: SetWork) -> float:
+def confidence_set(ridge: Ridge, root: Matrix, work: SetWork) -> float:
     """Write the inverse root of G, and return the radius; NaN if precision is lost.
 
     The ridge must hold all its samples, with counts for weights. Its estimate need not be their exact fit.
@@ -161,9 +158,3 @@ def confidence_set(ridge: Ridge, root: Floats, work: SetWork) -> float:
             return math.nan
         invert_factor(work.factor, root)
     return radius
-
-
-@inline
-def certify(ridge: Ridge, root: Floats, work: SetWork) -> float:
-    """`confidence_set`, for kernels."""
-    return call_at(work.book.address, 0.0, ridge, root, work)

@@ -2,15 +2,11 @@
 
 import math
 
-from ..algebra.low_rank import LowRank, add_low_rank, low_rank
+from ..algebra.low_rank import LowRank, add_low_rank
 from ..jit import helper, inline
 from ..vector.layout import Floats
 from ..vector.simd import LANES, entry_of, fma, lane_sum, load, splat, store
 from .softmax import softmax
-
-
-def sample_work(n_outcomes: int, dim: int) -> LowRank:
-    return low_rank(n_outcomes, n_outcomes * dim)
 
 
 @helper

@@ -2,10 +2,10 @@
 
 from ..jit import inline, kernel
 from ..vector.elementary import exp
-from ..vector.layout import Floats
+from ..vector.layout import Floats, Matrix, Vector
 from ..vector.simd import LANES, Pack, fma, load, maximum, splat, sqrt, store, where
-from .softmax import mean_reward, softmax
-from .widths import Estimate, WidthWork, compute_gram, reward_slope
+from .softmax import reward_of
+from .widths import Estimate, WidthWork, compute_gram, mean_and_slopes
 
 # Where a logit may be off by more, z psi(a) could be 0 times infinity. It then counts as `_HUGE`.
 _WILDEST = 500.0
@@ -26,45 +26,45 @@ def _quadratic_form(vector: Floats, work: WidthWork) -> Pack:
 
 
 @inline
-def _distances(estimate: Estimate, mean: Pack, work: WidthWork) -> tuple[Pack, Pack]:
-    """How far below and above `mean` the truth may lie, given z and M."""
-    rewards, radius, n_outcomes = estimate.rewards, estimate.first_scale, len(estimate.rewards)
-    for k in range(n_outcomes):
-        store(reward_slope(rewards, work.z, mean, k), work.slopes, k)
+def _distances(
+    estimate: Estimate, features: Floats, lane: int, mean: Pack, work: WidthWork
+) -> tuple[Pack, Pack]:
+    """How far below and above `mean` the truth may lie, given z, v and M."""
+    radius, n_outcomes = estimate.first_scale, len(estimate.theta)
     below = above = radius * sqrt(maximum(_quadratic_form(work.slopes, work), 0.0))
     centre = _quadratic_form(work.z, work)
     for k in range(n_outcomes + 1):
         gap, squared = 0.0 - mean, centre
         if k < n_outcomes:
-            gap += rewards[k]
+            gap += reward_of(estimate.theta, estimate.rewards, features, lane, k)
             squared += fma(-2.0, load(work.lifted, k), load(work.gram, k * n_outcomes + k))
         error = radius * sqrt(maximum(squared, 0.0))
-        bend = gap * where(error < _WILDEST, load(work.z, k) * (exp(error) - 1.0 - error), _HUGE)
-        below, above = below + maximum(0.0 - bend, 0.0), above + maximum(bend, 0.0)
+        curve = gap * where(error < _WILDEST, load(work.z, k) * (exp(error) - 1.0 - error), _HUGE)
+        below, above = below + maximum(0.0 - curve, 0.0), above + maximum(curve, 0.0)
     return below, above
 
 
 @inline
-def _within(end: Pack, least: float, most: float) -> Pack:
+def _within(end: Pack, least: Pack, most: Pack) -> Pack:
     return maximum(where(end < most, end, most), least)
 
 
 @kernel
 def bound_arms(
-    estimate: Estimate, features: Floats, start: int, stop: int, lows: Floats, highs: Floats, work: WidthWork
+    estimate: Estimate, features: Matrix, start: int, stop: int, lows: Vector, highs: Vector, work: WidthWork
 ) -> None:
     """Write the intervals of lanes start..stop, from position 0.
 
     The estimate's `root` is that of G, and its `first_scale` the radius. Only their product matters.
     """
-    least, most = 0.0, 0.0
-    for k in range(len(estimate.rewards)):
-        least, most = min(least, estimate.rewards[k]), max(most, estimate.rewards[k])
     for lane in range(start, stop, LANES):
-        softmax(estimate.theta, features, lane, work.z)
+        least, most = splat(0.0), splat(0.0)
+        for k in range(len(estimate.theta)):
+            reward = reward_of(estimate.theta, estimate.rewards, features, lane, k)
+            least, most = where(reward < least, reward, least), maximum(reward, most)
+        mean = mean_and_slopes(estimate, features, lane, work)
         compute_gram(estimate.root, features, lane, estimate.theta.shape[1], work)
-        mean = mean_reward(estimate.rewards, work.z)
-        below, above = _distances(estimate, mean, work)
+        below, above = _distances(estimate, features, lane, mean, work)
         # A mean can round to beyond the rewards, so both ends are held on both sides: low <= high.
         store(_within(mean - below, least, most), lows, lane - start)
         store(_within(mean + above, least, most), highs, lane - start)

@@ -6,11 +6,14 @@ A matrix of sums has Kd + 2 padded rows: the Hessian, the gradient, and a row th
 """
 
 import math
-from typing import NamedTuple
+from typing import Any
 
+from ..calls import call
 from ..jit import helper, inline, kernel
+from ..state.base import State
+from ..state.fields import lane_shape, link, pack_shape, scratch
 from ..vector.elementary import log, split_exponent
-from ..vector.layout import Floats, aligned_zeros, lane_matrix, pack_rows, row_length
+from ..vector.layout import Floats, Matrix, Vector, flat, leading, row_length
 from ..vector.simd import LANES, Pack, first_lanes, fma, lane_sum, load, prefetch, splat, store, where
 from .softmax import compute_logits, normalise_logits
 
@@ -20,32 +23,29 @@ _PREFETCH_LANES = LANES
 _SEGMENT = 64 * _TILE
 
 
-class LikelihoodWork(NamedTuple):
-    z: Floats
-    residuals: Floats  # z - e_y, over a tile
-    curvatures: Floats  # the distinct entries of A, over a tile
-    products: Floats  # one entry of xx', over a tile
-    sums: Floats  # the distinct entries of the sum of A kron xx'
+def _outcome_pairs(n: Any) -> int:
+    """An even number, because they are summed two at a time."""
+    return int(n.n_outcomes * (n.n_outcomes + 1) // 2 + 1) & ~1
 
 
-def likelihood_work(n_outcomes: int, dim: int) -> LikelihoodWork:
-    # An even number of rows, because they are summed in pairs.
-    pairs = (n_outcomes * (n_outcomes + 1) // 2 + 1) & ~1
-    return LikelihoodWork(
-        pack_rows(n_outcomes + 1),
-        lane_matrix(n_outcomes, _TILE),
-        lane_matrix(pairs, _TILE),
-        lane_matrix(1, _TILE),
-        aligned_zeros(dim * (dim + 1) // 2, pairs),
-    )
+class Likelihood(State):
+    """The model that a fit works on, which is the kernel `add`, and its scratch space."""
+
+    add: Any = link(lambda n: add_derivatives)
+    z: Floats = scratch(lambda n: pack_shape(n.n_outcomes + 1))
+    residuals: Floats = scratch(lambda n: lane_shape(n.n_outcomes, _TILE))  # z - e_y, over a tile
+    curvatures: Floats = scratch(lambda n: lane_shape(_outcome_pairs(n), _TILE))  # A's distinct entries
+    products: Floats = scratch(lambda n: lane_shape(1, _TILE))  # one entry of xx'
+    # The distinct entries of the sum of A kron xx'. They are 0 between two calls.
+    sums: Floats = scratch(lambda n: (n.dim * (n.dim + 1) // 2, _outcome_pairs(n)))
 
 
-def sums_matrices(count: int, size: int) -> Floats:
-    return aligned_zeros(count, size + 2, row_length(size))
+def sums_shape(size: int) -> tuple[int, int]:
+    return size + 2, row_length(size)
 
 
 @inline
-def _store_curvatures(weight: Pack, at: int, work: LikelihoodWork) -> None:
+def _store_curvatures(weight: Pack, at: int, work: Likelihood) -> None:
     pair = 0
     for k in range(work.residuals.shape[0]):
         for other in range(k + 1):
@@ -56,7 +56,7 @@ def _store_curvatures(weight: Pack, at: int, work: LikelihoodWork) -> None:
 
 @helper
 def _fill_tile(
-    theta: Floats, samples: Floats, first: int, count: int, weighted: bool, curved: bool, work: LikelihoodWork
+    theta: Floats, samples: Floats, first: int, count: int, weighted: bool, curved: bool, work: Likelihood
 ) -> float:
     """Write the residuals of `count` samples and, if `curved`, their curvatures. Return their loss."""
     n_outcomes, dim = theta.shape
@@ -101,7 +101,7 @@ def _add_tile_gradient(samples: Floats, first: int, count: int, residuals: Float
 
 
 @inline
-def _add_tile_products(samples: Floats, first: int, count: int, work: LikelihoodWork) -> None:
+def _add_tile_products(samples: Floats, first: int, count: int, work: Likelihood) -> None:
     pair = 0
     for i in range(samples.shape[0] - 2):
         for j in range(i + 1):
@@ -137,15 +137,15 @@ def _flush_products(sums: Floats, n_outcomes: int, dim: int, hessian: Floats) ->
 
 
 @kernel
-def accumulate(
-    theta: Floats,
-    samples: Floats,
+def add_derivatives(
+    theta: Matrix,
+    samples: Matrix,
     first: int,
     stop: int,
     weighted: bool,
-    gradient: Floats,
-    hessian: Floats,
-    work: LikelihoodWork,
+    gradient: Vector,
+    hessian: Matrix,
+    work: Likelihood,
 ) -> float:
     """Add the gradient and the Hessian of samples first..stop, and return their loss.
 
@@ -168,6 +168,20 @@ def accumulate(
 
 
 @inline
+def add_hessian(
+    theta: Floats, samples: Floats, count: int, weighted: bool, out: Floats, work: Likelihood
+) -> None:
+    call(work.add, theta, samples, 0, count, weighted, leading(flat(out), 0), out, work)
+
+
+@inline
+def add_gradient(
+    theta: Floats, samples: Floats, count: int, weighted: bool, out: Floats, work: Likelihood
+) -> None:
+    call(work.add, theta, samples, 0, count, weighted, out, leading(samples, 0), work)
+
+
+@inline
 def clear_sums(sums: Floats) -> None:
     for i in range(len(sums)):
         for column in range(0, sums.shape[1], LANES):
@@ -184,8 +198,10 @@ def add_sums(source: Floats, target: Floats) -> None:
 
 @inline
 def write_sums(
-    theta: Floats, samples: Floats, first: int, stop: int, weighted: bool, sums: Floats, work: LikelihoodWork
+    theta: Floats, samples: Floats, first: int, stop: int, weighted: bool, sums: Floats, work: Likelihood
 ) -> None:
     size = theta.size
     clear_sums(sums)
-    sums[size + 1, 0] = accumulate(theta, samples, first, stop, weighted, sums[size], sums[:size], work)
+    sums[size + 1, 0] = call(
+        work.add, theta, samples, first, stop, weighted, sums[size], leading(sums, size), work
+    )

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ..jit import inline, kernel
-from ..vector.layout import Floats, lane_vector
+from ..state.fields import Shapes, lane_shape
+from ..vector.layout import Floats
 from ..vector.simd import LANES, Pack, fma, load, splat, sqrt, store
 from .widths import squared_norm
 
@@ -17,8 +18,14 @@ class ArmWork(NamedTuple):
     scores: Floats
 
 
-def arm_work(most_arms: int) -> ArmWork:
-    return ArmWork(*(lane_vector(most_arms) for _ in ArmWork._fields))
+def arm_shapes(most_arms: int) -> Shapes:
+    return (lane_shape(most_arms),) * 3
+
+
+@inline
+def reward_sign(rewards: Floats) -> float:
+    """With a negative reward, the best arm has the lowest logit."""
+    return -1.0 if rewards[0] < 0.0 else 1.0
 
 
 @inline
@@ -36,7 +43,7 @@ def sigmoid_slope(logit: float) -> float:
 def along(vector: Floats, features: Floats, lane: int) -> Pack:
     """The inner product of a vector with each arm of a pack."""
     total = splat(0.0)
-    for j in range(features.shape[0]):
+    for j in range(len(vector)):
         total = fma(vector[j], load(features, j, lane), total)
     return total
 

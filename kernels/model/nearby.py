@@ -10,10 +10,10 @@ from ..algebra.linalg import cholesky, copy_matrix, copy_vector, dot, invert_fac
 from ..algebra.low_rank import LowRank
 from ..algebra.vectors import add_multiple, apply_inverse, write_multiple
 from ..jit import helper, inline, kernel
-from ..vector.layout import Floats
+from ..vector.layout import Floats, Matrix, flat, leading
 from ..vector.simd import LANES
 from .information import add_sample, lift_arm, split_curvature
-from .likelihood import accumulate
+from .likelihood import add_gradient, add_hessian
 from .newton import LAST_STEP
 from .ridge import Ridge, fold_samples
 from .softmax import softmax
@@ -22,15 +22,15 @@ _MOST_STEPS = 25
 
 
 @kernel
-def growth_in_span(ridge: Ridge, root: Floats, update: LowRank) -> float:
+def growth_in_span(ridge: Ridge, root: Matrix, update: LowRank) -> float:
     """What the stored samples add to ln det H at the estimate; NaN if precision is lost.
 
     They add QQ' to WHW' = I, and det(I + QQ') = det(I + Q'Q). Q must have at most Kd columns, K a sample.
     """
-    (n_outcomes, dim), size, work = ridge.theta.shape, len(root), ridge.work
-    samples, rank, z = ridge.samples.matrix, ridge.samples.book.count * n_outcomes, work.likelihood.z
-    columns, gram = work.factor, work.hessian[:rank]
-    for sample in range(ridge.samples.book.count):
+    (n_outcomes, dim), size, work = ridge.theta.shape, len(root), ridge.newton
+    samples, rank, z = ridge.samples.matrix, ridge.samples.count * n_outcomes, work.likelihood.z
+    columns, gram = work.factor, leading(work.hessian, rank)
+    for sample in range(ridge.samples.count):
         softmax(ridge.theta, samples, sample, z)
         lift_arm(root, samples, sample, dim, 1.0, update)
         split_curvature(z, samples[dim + 1, sample], size, update)
@@ -42,7 +42,7 @@ def growth_in_span(ridge: Ridge, root: Floats, update: LowRank) -> float:
     multiply(whole, True, whole, Block(gram, 0, 0), (rank, size, rank), 1.0, False, UPPER_OUT)
     for i in range(rank):
         gram[i, i] += 1.0
-    return cholesky(gram, work.factor[:rank])
+    return cholesky(gram, leading(work.factor, rank))
 
 
 @inline
@@ -51,18 +51,18 @@ def _descend(ridge: Ridge, root: Floats) -> bool:
 
     Between two switches the Hessian at most doubles, so they converge fast. Return whether they did.
     """
-    size, stored, work = len(root), ridge.samples.book, ridge.work
-    point, weighted = ridge.start.reshape(size), stored.held > stored.count
+    size, stored, work = len(root), ridge.samples, ridge.newton
+    point, weighted = flat(ridge.start), stored.held > stored.count
+    rows = work.part_sums
     # `pull` is the prior's gradient. A step along H^-1 g changes it by g, so H itself is not needed.
-    pull, gradient, step, last_gradient = work.part[0], work.part[1], work.part[2], work.part[3]
-    copy_vector(ridge.theta.reshape(size), point, size)
+    pull, gradient, step, last_gradient = rows[0], rows[1], rows[2], rows[3]
+    copy_vector(flat(ridge.theta), point, size)
     for i in range(len(pull)):
         pull[i] = 0.0
     rate, last_decrement = 1.0, math.inf
     for _ in range(_MOST_STEPS):
         write_multiple(1.0, pull, gradient, size)
-        matrix, no_hessian = ridge.samples.matrix, work.hessian[:0]
-        accumulate(ridge.start, matrix, 0, stored.count, weighted, gradient, no_hessian, work.likelihood)
+        add_gradient(ridge.start, stored.matrix, stored.count, weighted, gradient, work.likelihood)
         apply_inverse(root, gradient, step)
         decrement = dot(gradient, step, size)
         if not decrement < last_decrement:
@@ -97,28 +97,30 @@ def _add_few(
 
 
 @kernel
-def refit_nearby(ridge: Ridge, root: Floats, update: LowRank) -> bool:
+def refit_nearby(ridge: Ridge, root: Matrix, update: LowRank) -> bool:
     """Do as an incremental `refit` without B or forgetting, or return False and leave it to that."""
-    (n_outcomes, dim), size, work = ridge.theta.shape, len(root), ridge.work
-    (stored, samples, _), theta, z = ridge.samples, ridge.start, work.likelihood.z
-    ridge.book.primed = False
+    (n_outcomes, dim), size, work = ridge.theta.shape, len(root), ridge.newton
+    stored, samples, theta, z = ridge.samples, ridge.samples.matrix, ridge.start, work.likelihood.z
+    ridge.primed = False
     if not _descend(ridge, root):
         return False
     # A sample costs K (Kd)^2 in the root, and a new factorisation (Kd)^3 / 3 at a lower rate.
     if (stored.count * (n_outcomes + 1)) * 2 <= size:
         for first in range(0, stored.count, LANES):
-            _add_few(theta, samples, first, min(stored.count - first, LANES), ridge.information, z, work.part)
+            _add_few(
+                theta, samples, first, min(stored.count - first, LANES), ridge.information, z, work.part_sums
+            )
         for sample in range(stored.count):
             add_sample(theta, samples, sample, samples[dim + 1, sample], root, z, update)
     else:
         copy_matrix(ridge.information, work.hessian)
         weighted = stored.held > stored.count
-        accumulate(theta, samples, 0, stored.count, weighted, work.step[:0], work.hessian, work.likelihood)
+        add_hessian(theta, samples, stored.count, weighted, work.hessian, work.likelihood)
         if math.isnan(cholesky(work.hessian, work.factor)):
             return False
         invert_factor(work.factor, root)
         copy_matrix(work.hessian, ridge.information)
-    copy_vector(theta.reshape(size), ridge.theta.reshape(size), size)
+    copy_vector(flat(theta), flat(ridge.theta), size)
     fold_samples(ridge, ridge.information)
-    ridge.book.log_det = log_det_of(root)
+    ridge.log_det = log_det_of(root)
     return True

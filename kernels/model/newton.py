@@ -1,16 +1,16 @@
-"""A safeguarded Newton fit of the MNL model under a Gaussian prior."""
+"""A safeguarded Newton fit of a `Likelihood` under a Gaussian prior."""
 
 import math
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from ..algebra.linalg import cholesky, copy_matrix, copy_vector, dot, solve_factored
 from ..calls import call_back
 from ..jit import helper, kernel
-from ..status import CONVERGED, NOT_CONVERGED, SINGULAR
-from ..vector.layout import Book, Floats, book_type, square_matrix
-from .likelihood import LikelihoodWork, add_sums, clear_sums, likelihood_work, sums_matrices, write_sums
+from ..state.base import State
+from ..state.fields import derived, lane_shape, link, part, scratch, square_shape
+from ..status import NOT_CONVERGED, OK, SINGULAR
+from ..vector.layout import Floats, Matrix, flat
+from .likelihood import Likelihood, add_sums, clear_sums, sums_shape, write_sums
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 60
@@ -24,62 +24,52 @@ _LONGEST_STEP = 20.0
 class Prior(NamedTuple):
     """The penalty |theta - centre|^2_precision / 2: a ridge, or a summary of earlier samples."""
 
-    centre: Floats
-    precision: Floats
+    centre: Matrix
+    precision: Matrix
 
 
-_options = book_type(
-    first=0,  # the first column that is fitted
-    weighted=False,  # samples count by their weights
-    primed=False,  # work.sums already holds the samples' sums at the starting point
-    last_step=LAST_STEP,
-    part_size=0,  # samples are summed in parts of this many, and the parts in order
-    helpers=0,  # a Callback that adds up the parts of `count` columns in work.sums, on several threads
-)
+class Newton(State):
+    """The options of the next fit, and what the last one has left."""
 
-
-class NewtonWork(NamedTuple):
-    options: Book
-    hessian: Floats  # after a fit: the prior's precision plus the samples' Hessian, at the estimate
-    factor: Floats  # after a fit: its Cholesky factor
-    sums: Floats
-    part: Floats
-    gradient: Floats
-    step: Floats
-    likelihood: LikelihoodWork
-
-
-def newton_work(n_outcomes: int, dim: int) -> NewtonWork:
-    size = n_outcomes * dim
-    # A part must take long enough to be worth handing to another thread.
-    options = _options(part_size=max(2048, 65_536 >> (size // 8)))
-    sums = sums_matrices(2, size)
-    matrices, vectors = (square_matrix(size), square_matrix(size)), (np.zeros(size), np.zeros(size))
-    return NewtonWork(options, *matrices, sums[0], sums[1], *vectors, likelihood_work(n_outcomes, dim))
+    fit: Any = link(lambda n: newton_fit)
+    first: int = derived()  # the first column that is fitted
+    weighted: bool = derived()  # samples count by their weights
+    primed: bool = derived()  # `sums` already holds the samples' sums at the starting point
+    last_step: float = derived(LAST_STEP)
+    # Samples are summed in parts of this many, which take long enough to be worth handing to another thread.
+    part_size: int = derived(lambda n: max(2048, 65_536 >> (n.size // 8)))
+    helpers: int = derived()  # a Callback that adds up the parts of `count` columns in `sums`, on threads
+    hessian: Floats = scratch(lambda n: square_shape(n.size))  # after a fit: of the penalised loss
+    factor: Floats = scratch(lambda n: square_shape(n.size))  # after a fit: its Cholesky factor
+    sums: Floats = scratch(lambda n: sums_shape(n.size))
+    part_sums: Floats = scratch(lambda n: sums_shape(n.size))
+    gradient: Floats = scratch(lambda n: lane_shape(n.size))
+    step: Floats = scratch(lambda n: lane_shape(n.size))
+    likelihood: Likelihood = part()
 
 
 @kernel
 def sum_part(
-    theta: Floats, samples: Floats, first: int, stop: int, weighted: bool, sums: Floats, work: LikelihoodWork
+    theta: Matrix, samples: Matrix, first: int, stop: int, weighted: bool, sums: Matrix, work: Likelihood
 ) -> None:
     write_sums(theta, samples, first, stop, weighted, sums, work)
 
 
 @helper
-def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, work: NewtonWork) -> float:
+def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, work: Newton) -> float:
     """Write the gradient and the Hessian of the penalised loss, and return its value."""
-    size, options = theta.size, work.options
-    if not options.primed:
+    size = theta.size
+    if not work.primed:
         clear_sums(work.sums)
-        if options.helpers and count - options.first > options.part_size:
-            call_back(options.helpers, count)
+        if work.helpers and count - work.first > work.part_size:
+            call_back(work.helpers, count)
         else:
-            for first in range(options.first, count, options.part_size):
-                stop = min(first + options.part_size, count)
-                write_sums(theta, samples, first, stop, options.weighted, work.part, work.likelihood)
-                add_sums(work.part, work.sums)
-    options.primed = False
-    point, centre, loss = theta.reshape(size), prior.centre.reshape(size), work.sums[size + 1, 0]
+            for first in range(work.first, count, work.part_size):
+                stop = min(first + work.part_size, count)
+                write_sums(theta, samples, first, stop, work.weighted, work.part_sums, work.likelihood)
+                add_sums(work.part_sums, work.sums)
+    work.primed = False
+    point, centre, loss = flat(theta), flat(prior.centre), work.sums[size + 1, 0]
     for i in range(size):
         pull = 0.0
         for j in range(size):
@@ -92,13 +82,13 @@ def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, work: Ne
 
 
 @kernel
-def newton_fit(theta: Floats, samples: Floats, count: int, prior: Prior, work: NewtonWork) -> int:
+def newton_fit(theta: Matrix, samples: Matrix, count: int, prior: Prior, work: Newton) -> int:
     """Move `theta` to the minimum of the penalised loss of the first `count` samples. Return a status.
 
     The tolerances suit features of norm about 1.
     """
     size, step = theta.size, work.step
-    point = theta.reshape(size)
+    point = flat(theta)
     loss, last_decrement = _evaluate(theta, samples, count, prior, work), math.inf
     for _ in range(_MOST_STEPS):
         if math.isnan(cholesky(work.hessian, work.factor)):
@@ -106,12 +96,12 @@ def newton_fit(theta: Floats, samples: Floats, count: int, prior: Prior, work: N
         copy_vector(work.gradient, step, size)
         solve_factored(work.factor, step)
         decrement, length = dot(work.gradient, step, size), math.sqrt(dot(step, step, size))
-        if length <= work.options.last_step:
+        if length <= work.last_step:
             for i in range(size):
                 point[i] -= step[i]
-            return CONVERGED
+            return OK
         if 0.9 * last_decrement <= decrement <= _NOISE_DECREMENT:
-            return CONVERGED
+            return OK
         last_decrement = decrement
         longest = max(_LONGEST_STEP, math.sqrt(dot(point, point, size)))
         fraction, taken, trial = min(1.0, longest / length), 0.0, loss

@@ -1,155 +1,170 @@
-"""The ridge estimate of a stream of samples, refitted inside kernels."""
+"""The ridge estimate of a stream of samples, refitted inside kernels.
+
+To bound memory, a refit may *fold* the stored samples: a Gaussian prior around the estimate then stands for
+them, and they are dropped.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.linalg import cholesky, copy_matrix, copy_vector, invert_factor, log_det_of, solve_factored
-from ..calls import call_at
-from ..jit import helper, inline, kernel
-from ..status import CONVERGED, SINGULAR
-from ..vector.layout import Book, Floats, book_type
-from .likelihood import accumulate
-from .newton import LAST_STEP, NewtonWork, Prior, newton_fit
-from .samples import Store, append, index_columns, start_afresh
+from ..calls import call, is_linked
+from ..jit import inline, kernel
+from ..state.base import State
+from ..state.fields import constant, derived, link, part, scratch, square_shape, stored
+from ..status import OK, SINGULAR
+from ..vector.layout import NO_LIMIT, Floats, Matrix, flat, leading
+from .likelihood import add_hessian
+from .newton import LAST_STEP, Newton, Prior
+from .samples import Samples, append, can_store, start_afresh
 
-NO_LIMIT = 2**62
-
-ridge_book = book_type(
-    regularization=1.0,
-    limit=NO_LIMIT,  # the most samples held; then they are folded into the prior
-    incremental=False,  # every refit folds. A first fold at the limit sets it
-    half_life=0.0,  # 0 for none
-    corrected=False,  # the weights are 1 / B, which counts in `information` and not in the fit
-    n_folded=0,
-    primed=False,  # in: start from `start`, where work.sums holds the sums of all stored samples
-    log_det=0.0,  # out: of `information`, after a refit that wrote its root
-    indexed=True,  # false after the samples have been restored
-    refit_address=0,
-)
+# While folding is put off, the samples may take this many numbers.
+_MOST_HELD_NUMBERS = 1 << 25
 
 
-class Ridge(NamedTuple):
-    book: Book
-    samples: Store
-    theta: Floats
-    prior: Prior  # the ridge, with the samples that were folded
-    information: Floats  # H at the last refit
-    start: Floats  # scratch space for an estimate
-    work: NewtonWork
+class Ridge(State):
+    regularization: float = constant(1.0)
+    buffer_size: int = constant(NO_LIMIT)  # when so many samples are held, they are folded
+    incremental: bool = constant()  # every refit folds. After a first fold, every refit does so anyway
+    half_life: float = constant()  # 0 for none
+    corrected: bool = constant()  # the weights are 1 / B, which counts in `information` and not in the fit
+    n_fitted: int = constant(lambda n: n.horizon)  # the samples that it is expected to be given
+
+    theta: Floats = stored(lambda n: (n.n_outcomes, n.dim))
+    # The ridge, with the samples that were folded.
+    prior_centre: Floats = stored(lambda n: (n.n_outcomes, n.dim))
+    prior_precision: Floats = stored(lambda n: square_shape(n.size), diagonal=lambda n: n.regularization)
+    # H at the last refit.
+    information: Floats = stored(lambda n: square_shape(n.size), diagonal=lambda n: n.regularization)
+    n_folded: int = stored()
+    samples: Samples = part(
+        most_samples=lambda n: min(n.buffer_size, n.n_fitted),
+        may_pool=lambda n: not (n.corrected or n.half_life),
+    )
+
+    holding: bool = derived()  # folding is put off, since the samples seem to come sorted by outcome
+    primed: bool = derived()  # in: begin at `start`, where newton.sums holds the sums of all stored samples
+    log_det: float = derived()  # out: of `information`, after a refit that wrote its root
+    start: Floats = scratch(lambda n: (n.n_outcomes, n.dim))
+    newton: Newton = part()
+    refit: Any = link(lambda n: refit_ridge)
+    forget: Any = link(lambda n: forget if n.half_life else None)
 
 
-@helper
-def _forget(ridge: Ridge) -> bool:
-    """Let a sample of age a count 2^(-a / half_life). The folded ones all aged by the fresh ones' number."""
-    book, stored, (centre, precision) = ridge.book, ridge.samples.book, ridge.prior
-    weights, size = ridge.samples.matrix[len(ridge.samples.matrix) - 1], len(precision)
+@kernel
+def forget(ridge: Ridge) -> bool:
+    """Let a sample of age a count 2^(-a / half_life). Return False if precision is lost."""
+    stored, precision, size = ridge.samples, ridge.prior_precision, ridge.theta.size
+    weights = stored.matrix[len(stored.matrix) - 1]
     for column in range(stored.count):
-        weights[column] = 2.0 ** ((column + 1 - stored.count) / book.half_life)
-    if book.n_folded == 0:
+        weights[column] = 2.0 ** ((column + 1 - stored.count) / ridge.half_life)
+    if ridge.n_folded == 0:
         return True
-    kept, point, pull = 2.0 ** (-stored.fresh / book.half_life), centre.reshape(size), ridge.work.step
+    # The folded samples have all aged by the number of fresh ones.
+    kept, centre, pull = 2.0 ** (-stored.fresh / ridge.half_life), flat(ridge.prior_centre), ridge.newton.step
     for i in range(size):
         pull[i] = 0.0
         for j in range(size):
             precision[i, j] *= kept
-            pull[i] += precision[i, j] * point[j]
-        precision[i, i] += (1.0 - kept) * book.regularization
-    if math.isnan(cholesky(precision, ridge.work.factor)):
+            pull[i] += precision[i, j] * centre[j]
+        precision[i, i] += (1.0 - kept) * ridge.regularization
+    if math.isnan(cholesky(precision, ridge.newton.factor)):
         return False
-    solve_factored(ridge.work.factor, pull)
-    copy_vector(pull, point, size)
+    solve_factored(ridge.newton.factor, pull)
+    copy_vector(pull, centre, size)
     return True
 
 
 @inline
 def _fit(ridge: Ridge) -> int:
     """Leave the new estimate in `start`."""
-    book, stored, options, size = ridge.book, ridge.samples.book, ridge.work.options, ridge.theta.size
-    if not book.primed:
-        copy_vector(ridge.theta.reshape(size), ridge.start.reshape(size), size)
-    options.weighted = book.half_life > 0.0 or stored.held > stored.count
-    options.primed, book.primed = book.primed, False
+    stored, newton = ridge.samples, ridge.newton
+    if not ridge.primed:
+        copy_vector(flat(ridge.theta), flat(ridge.start), ridge.theta.size)
+    newton.weighted = ridge.half_life > 0.0 or stored.held > stored.count
+    newton.primed, ridge.primed = ridge.primed, False
     # The Hessian is that before the last step, whose length matters less the fewer samples it covers.
-    n_folded = book.n_folded if book.half_life == 0.0 else 0
-    options.last_step = min(LAST_STEP + 1e-8 * n_folded / max(stored.held, 1), 1e-6)
+    n_folded = ridge.n_folded if ridge.half_life == 0.0 else 0
+    newton.last_step = min(LAST_STEP + 1e-8 * n_folded / max(stored.held, 1), 1e-6)
     # If few samples are new, fitting them alone first saves a pass over all.
-    stages = 1 + (not book.corrected and book.half_life == 0.0 and 0 < 5 * stored.fresh < stored.held)
-    status = CONVERGED
-    for left in range(stages, 0, -1):
-        options.first = stored.recent if left == 2 else 0
-        prior = Prior(ridge.theta, ridge.information) if left == 2 else ridge.prior
-        status = newton_fit(ridge.start, ridge.samples.matrix, stored.count, prior, ridge.work)
-    return status
+    if not ridge.corrected and ridge.half_life == 0.0 and 0 < 5 * stored.fresh < stored.held:
+        newton.first = stored.recent
+        call(
+            newton.fit,
+            ridge.start,
+            stored.matrix,
+            stored.count,
+            Prior(ridge.theta, ridge.information),
+            newton,
+        )
+    newton.first, prior = 0, Prior(ridge.prior_centre, ridge.prior_precision)
+    return call(newton.fit, ridge.start, stored.matrix, stored.count, prior, newton)
 
 
 @inline
 def fold_samples(ridge: Ridge, hessian: Floats) -> None:
-    """Let a prior around the estimate stand for the stored samples."""
-    size = ridge.theta.size
-    copy_vector(ridge.theta.reshape(size), ridge.prior.centre.reshape(size), size)
-    copy_matrix(hessian, ridge.prior.precision)
-    ridge.book.n_folded += ridge.samples.book.held
+    copy_vector(flat(ridge.theta), flat(ridge.prior_centre), ridge.theta.size)
+    copy_matrix(hessian, ridge.prior_precision)
+    ridge.n_folded += ridge.samples.held
     start_afresh(ridge.samples, False)
 
 
+@inline
+def _limit(ridge: Ridge) -> int:
+    return max(ridge.buffer_size, ridge.holding * _MOST_HELD_NUMBERS // len(ridge.samples.matrix))
+
+
+@inline
+def until_full(ridge: Ridge) -> int:
+    """How many samples may be appended before a refit must fold the stored ones."""
+    return max(_limit(ridge) - ridge.samples.held, 0)
+
+
+@inline
+def can_fit(ridge: Ridge, count: int) -> bool:
+    """`has_room` for that many more samples."""
+    return can_store(ridge.samples, count, _limit(ridge))
+
+
 @kernel
-def refit_ridge(ridge: Ridge, root: Floats) -> int:
-    """See `refit`, by which kernels call this."""
-    book, stored, work, size = ridge.book, ridge.samples.book, ridge.work, ridge.theta.size
-    if book.half_life > 0.0 and not _forget(ridge):
+def refit_ridge(ridge: Ridge, root: Matrix) -> int:
+    """Fit all samples so far, and write the inverse root of H unless `root` is empty. Return a status."""
+    stored, newton = ridge.samples, ridge.newton
+    if is_linked(ridge.forget) and not call(ridge.forget, ridge):
         return SINGULAR
     status = _fit(ridge)
     if status == SINGULAR:
         return status
-    copy_vector(ridge.start.reshape(size), ridge.theta.reshape(size), size)
-    if not book.corrected:
-        copy_matrix(work.hessian, ridge.information)
+    copy_vector(flat(ridge.start), flat(ridge.theta), ridge.theta.size)
+    incremental = (ridge.incremental or ridge.n_folded > 0) and not ridge.holding
+    if not ridge.corrected:
+        copy_matrix(newton.hessian, ridge.information)
     else:
-        if not book.incremental:
-            copy_matrix(ridge.prior.precision, ridge.information)
-        matrix, no_gradient = ridge.samples.matrix, work.step[:0]
-        accumulate(
-            ridge.theta, matrix, 0, stored.count, True, no_gradient, ridge.information, work.likelihood
-        )
-    book.incremental |= stored.held >= book.limit
-    if book.incremental:
-        fold_samples(ridge, work.hessian)
+        if not incremental:
+            copy_matrix(ridge.prior_precision, ridge.information)
+        add_hessian(ridge.theta, stored.matrix, stored.count, True, ridge.information, newton.likelihood)
+    if incremental or until_full(ridge) == 0:
+        fold_samples(ridge, newton.hessian)
     else:
-        start_afresh(ridge.samples, True)
+        start_afresh(stored, True)
     if len(root):
-        if book.corrected and math.isnan(cholesky(ridge.information, work.factor)):
+        if ridge.corrected and math.isnan(cholesky(ridge.information, newton.factor)):
             return SINGULAR
-        invert_factor(work.factor, root)
-        book.log_det = log_det_of(root)
+        invert_factor(newton.factor, root)
+        ridge.log_det = log_det_of(root)
     return status
-
-
-@inline
-def refit(ridge: Ridge, root: Floats) -> int:
-    """Fit all samples so far, and write the inverse root of H unless `root` is empty. Return a status."""
-    return call_at(ridge.book.refit_address, 0, ridge, root)
-
-
-@inline
-def room(ridge: Ridge) -> int:
-    """How many samples may be appended before a refit must fold the stored ones."""
-    stored = ridge.samples.book
-    if not ridge.book.indexed:
-        index_columns(ridge.samples, stored.recent, stored.count)
-        ridge.book.indexed = True
-    return ridge.book.limit - stored.held
 
 
 @kernel
 def add_samples(ridge: Ridge, source: Floats, first: int, stop: int) -> int:
     """Store columns first..stop of a sample matrix, folding whenever the buffer is full. Return a status."""
-    status = CONVERGED
+    status = OK
     while first < stop:
-        if room(ridge) == 0:
-            status |= refit(ridge, ridge.information[:0])
+        if until_full(ridge) == 0:
+            status |= call(ridge.refit, ridge, leading(ridge.information, 0))
             if status & SINGULAR:
                 break
-        end = min(stop, first + room(ridge))
+        end = min(stop, first + until_full(ridge))
         append(ridge.samples, source, first, end)
         first = end
     return status

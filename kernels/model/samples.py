@@ -1,12 +1,12 @@
 """A learner's stored samples. Where arms repeat, equal samples share a column whose weight counts them."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from ..jit import helper, inline
 from ..play.arms import copy_arm
-from ..vector.layout import Book, Floats, book_type
+from ..state.base import Room, State, has_room
+from ..state.fields import Used, constant, derived, lane_shape, room, scratch, stored
+from ..vector.layout import Floats, Outcomes
 from ..vector.simd import LANES, load, store
 
 SLOT_BITS = 15
@@ -15,24 +15,36 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # Whether to pool is decided at a refit, if it has this many samples to go by.
 PROBE = 1024
 
-store_book = book_type(
-    count=0,  # columns in use
-    recent=0,  # the first column since the last refit
-    held=0,  # samples in all columns
-    fresh=0,  # samples in the recent ones
-    pooled=False,  # recent samples share columns
-    may_pool=False,
-)
 
-
-class Store(NamedTuple):
-    book: Book
-    matrix: Floats  # a sample matrix (see likelihood)
-    slots: Any  # while pooled: a hash table of the recent columns, int32, with -1 for none
+class Samples(State):
+    most_samples: int = constant(lambda n: n.horizon)  # that a run is expected to hold at once
+    may_pool: bool = constant()
+    count: int = stored()  # columns in use
+    recent: int = stored(valid=lambda s: s.recent <= s.count)  # the first column since the last refit
+    held: int = stored(valid=lambda s: s.held >= s.count)  # samples in all columns
+    # Samples in the recent columns, and whether equal ones share a column.
+    fresh: int = stored(valid=lambda s: s.fresh <= s.held and (s.pooled or s.fresh == s.count - s.recent))
+    pooled: bool = stored(lambda n: n.always_pooled, valid=lambda s: s.may_pool or not s.pooled)
+    always_pooled: bool = constant()
+    room: Room = room("sample_room", lambda n: n.most_samples)
+    matrix: Floats = stored(  # a sample matrix (see likelihood)
+        lambda n: lane_shape(n.dim + 2, n.sample_room),
+        used=Used("sample_room", 1, lambda s: s.count),
+        in_copies=False,
+    )
+    # While pooled: a hash table of the recent columns, with -1 for none, and whether it is up to date.
+    slots: Outcomes = scratch(lambda n: (n.may_pool << SLOT_BITS,))
+    indexed: bool = derived()
 
 
 @inline
-def _slot_of(samples: Store, source: Floats, column: int) -> int:
+def can_store(samples: Samples, count: int, limit: int) -> bool:
+    """`has_room` for that many more samples, of which no more than `limit` are held at once."""
+    return has_room(samples.room, min(samples.count + count, limit))
+
+
+@inline
+def _slot_of(samples: Samples, source: Floats, column: int) -> int:
     """The slot that holds this sample's equal, or else the empty one where it would go."""
     rows, mixed = len(source) - 1, np.uint64(0)
     for j in range(rows):
@@ -49,9 +61,9 @@ def _slot_of(samples: Store, source: Floats, column: int) -> int:
 
 
 @helper
-def index_columns(samples: Store, first: int, stop: int) -> int:
+def index_columns(samples: Samples, first: int, stop: int) -> int:
     """Let the table hold these columns alone, and count the different ones."""
-    distinct = 0
+    distinct, samples.indexed = 0, True
     for slot in range(len(samples.slots)):
         samples.slots[slot] = -1
     for column in range(first, min(stop, first + _MOST_POOLED)):
@@ -62,43 +74,43 @@ def index_columns(samples: Store, first: int, stop: int) -> int:
 
 
 @helper
-def _pool(samples: Store, source: Floats, first: int, stop: int) -> None:
-    book, weights = samples.book, samples.matrix[len(source) - 1]
+def _pool(samples: Samples, source: Floats, first: int, stop: int) -> None:
+    weights = samples.matrix[len(source) - 1]
+    if not samples.indexed:
+        index_columns(samples, samples.recent, samples.count)
     for column in range(first, stop):
         slot = _slot_of(samples, source, column)
         if samples.slots[slot] >= 0:
             weights[samples.slots[slot]] += 1.0
         else:
-            if book.count - book.recent < _MOST_POOLED:
-                samples.slots[slot] = book.count
-            copy_arm(source, column, samples.matrix, book.count)
-            book.count += 1
+            if samples.count - samples.recent < _MOST_POOLED:
+                samples.slots[slot] = samples.count
+            copy_arm(source, column, samples.matrix, samples.count, len(source))
+            samples.count += 1
 
 
 @inline
-def append(samples: Store, source: Floats, first: int, stop: int) -> None:
+def append(samples: Samples, source: Floats, first: int, stop: int) -> None:
     """Store columns first..stop of another sample matrix. There must be room."""
-    book = samples.book
-    book.held += stop - first
-    book.fresh += stop - first
-    if book.pooled:
+    samples.held += stop - first
+    samples.fresh += stop - first
+    if samples.pooled:
         _pool(samples, source, first, stop)
     else:
         for row in range(len(source)):
             for at in range(0, stop - first, LANES):
-                store(load(source, row, first + at), samples.matrix, row, book.count + at)
-        book.count += stop - first
+                store(load(source, row, first + at), samples.matrix, row, samples.count + at)
+        samples.count += stop - first
 
 
 @helper
-def retract(samples: Store, source: Floats, first: int, stop: int, count: int) -> None:
+def retract(samples: Samples, source: Floats, first: int, stop: int, count: int) -> None:
     """Undo the last `append`, before which `count` columns were in use."""
-    book = samples.book
-    book.held -= stop - first
-    book.fresh -= stop - first
-    book.count = count
-    if book.pooled:
-        index_columns(samples, book.recent, count)
+    samples.held -= stop - first
+    samples.fresh -= stop - first
+    samples.count = count
+    if samples.pooled:
+        index_columns(samples, samples.recent, count)
         for column in range(first, stop):
             found = samples.slots[_slot_of(samples, source, column)]
             if found >= 0:
@@ -106,16 +118,14 @@ def retract(samples: Store, source: Floats, first: int, stop: int, count: int) -
 
 
 @helper
-def start_afresh(samples: Store, keep: bool) -> None:
+def start_afresh(samples: Samples, keep: bool) -> None:
     """After a refit: keep or drop the samples, and pool the next ones if the recent ones repeated."""
-    book = samples.book
-    if book.may_pool and book.fresh >= PROBE:
-        if book.pooled:
-            book.pooled = book.count - book.recent <= 0.75 * book.fresh
+    if samples.may_pool and samples.fresh >= PROBE:
+        if samples.pooled:
+            samples.pooled = samples.count - samples.recent <= 0.75 * samples.fresh
         else:
-            book.pooled = index_columns(samples, book.count - PROBE, book.count) <= 0.95 * PROBE
+            samples.pooled = index_columns(samples, samples.count - PROBE, samples.count) <= 0.95 * PROBE
     if not keep:
-        book.count = book.held = 0
-    book.recent, book.fresh = book.count, 0
-    if book.pooled:
-        index_columns(samples, 0, 0)
+        samples.count = samples.held = 0
+    samples.recent, samples.fresh = samples.count, 0
+    samples.indexed = False

@@ -59,8 +59,17 @@ def softmax(theta: Floats, features: Floats, lane: int, z: Floats) -> None:
 
 
 @inline
-def mean_reward(rewards: Floats, z: Floats) -> Pack:
+def reward_of(theta: Floats, rewards: Floats, features: Floats, lane: int, k: int) -> Pack:
+    """What outcome k + 1 pays. Arms that have rewards of their own carry them in K rows after their features."""
+    dim = theta.shape[1]
+    return load(features, dim + k, lane) if len(features) > dim else splat(entry_of(rewards, k))
+
+
+@inline
+def mean_reward(theta: Floats, rewards: Floats, features: Floats, lane: int, z: Floats) -> Pack:
+    """The means of a pack of arms. It leaves their probabilities in z."""
+    softmax(theta, features, lane, z)
     mean = splat(0.0)
-    for k in range(len(rewards)):
-        mean = fma(rewards[k], load(z, k), mean)
+    for k in range(len(theta)):
+        mean = fma(reward_of(theta, rewards, features, lane, k), load(z, k), mean)
     return mean

@@ -5,42 +5,47 @@ from typing import NamedTuple
 from ..algebra.blas import TILE_ROWS, Block, tile_product
 from ..algebra.eigen import largest_eigenvalue
 from ..jit import helper, inline, kernel
-from ..vector.layout import Floats, pack_rows
+from ..state.fields import Shapes, pack_shape
+from ..vector.layout import Floats, Matrix, Vector
 from ..vector.simd import LANES, Pack, entry_of, fma, load, maximum, splat, sqrt, store
-from .softmax import mean_reward, softmax
+from .softmax import mean_reward, reward_of
 
 
 class Estimate(NamedTuple):
     """A model with width(x) = first_scale * sqrt(v'Mv) + second_scale * lambda_max(M).
 
     Here v = A rho, and M is the K by K matrix (I kron x)' H^-1 (I kron x). Without the second term, a
-    width w may be bent to w + bend * w^2 / |v|: a mean is convex where an outcome is unlikely.
+    width w may get the convexity correction convexity * w^2 / |v|: a mean is convex where an outcome is rare.
     """
 
-    theta: Floats
-    root: Floats  # the inverse root of H
-    rewards: Floats
+    theta: Matrix
+    root: Matrix  # the inverse root of H
+    rewards: Vector  # of arms that have none of their own
     first_scale: float
     second_scale: float
-    bend: float = 0.0  # Numba knows no defaults, so a kernel must give it
+    convexity: float = 0.0  # Numba knows no defaults, so a kernel must give it
 
 
 class WidthWork(NamedTuple):
-    z: Floats
-    slopes: Floats  # v
-    lifted: Floats  # v kron x, or three rows of W (I kron x)
-    gram: Floats  # M
+    z: Matrix
+    slopes: Matrix  # v
+    lifted: Matrix  # v kron x, or three rows of W (I kron x)
+    gram: Matrix  # M
 
 
-def width_work(n_outcomes: int, dim: int) -> WidthWork:
+def width_shapes(n_outcomes: int, dim: int) -> Shapes:
     sizes = (n_outcomes + 1, n_outcomes, n_outcomes * max(dim, TILE_ROWS), n_outcomes**2)
-    return WidthWork(*map(pack_rows, sizes))
+    return tuple(map(pack_shape, sizes))
 
 
 @inline
-def reward_slope(rewards: Floats, z: Floats, mean: Pack, k: int) -> Pack:
-    """v_k, the derivative of the mean reward by logit k."""
-    return load(z, k) * (rewards[k] - mean)
+def mean_and_slopes(estimate: Estimate, features: Floats, lane: int, work: WidthWork) -> Pack:
+    """The means of a pack of arms. It writes z, and v: the derivatives of a mean by the logits."""
+    theta, rewards = estimate.theta, estimate.rewards
+    mean = mean_reward(theta, rewards, features, lane, work.z)
+    for k in range(len(theta)):
+        store(load(work.z, k) * (reward_of(theta, rewards, features, lane, k) - mean), work.slopes, k)
+    return mean
 
 
 @inline
@@ -96,58 +101,59 @@ def compute_gram(root: Floats, features: Floats, lane: int, dim: int, work: Widt
 
 
 @inline
-def bent(estimate: Estimate, width: Pack, slopes: Floats) -> Pack:
-    if estimate.bend == 0.0:
+def with_convexity(estimate: Estimate, width: Pack, slopes: Floats) -> Pack:
+    if estimate.convexity == 0.0:
         return width
     length2 = splat(1e-300)
-    for k in range(len(estimate.rewards)):
+    for k in range(len(slopes)):
         length2 = fma(load(slopes, k), load(slopes, k), length2)
-    return fma(estimate.bend * width / sqrt(length2), width, width)
-
-
-@inline
-def _first_order_width(estimate: Estimate, features: Floats, lane: int, work: WidthWork) -> Pack:
-    n_outcomes, dim = estimate.theta.shape
-    for k in range(n_outcomes):
-        for j in range(dim):
-            store(load(work.slopes, k) * load(features, j, lane), work.lifted, k * dim + j)
-    width = estimate.first_scale * sqrt(squared_norm(estimate.root, work.lifted, 0))
-    return bent(estimate, width, work.slopes)
-
-
-@inline
-def _second_order_width(estimate: Estimate, features: Floats, lane: int, work: WidthWork) -> Pack:
-    n_outcomes, dim = estimate.theta.shape
-    compute_gram(estimate.root, features, lane, dim, work)
-    form = splat(0.0)
-    for k in range(n_outcomes):
-        image = splat(0.0)
-        for other in range(n_outcomes):
-            image = fma(load(work.gram, k * n_outcomes + other), load(work.slopes, other), image)
-        form = fma(image, load(work.slopes, k), form)
-    second = largest_eigenvalue(work.gram, n_outcomes, work.slopes)
-    return fma(estimate.second_scale, second, estimate.first_scale * sqrt(maximum(form, 0.0)))
+    return fma(estimate.convexity * width / sqrt(length2), width, width)
 
 
 @kernel
-def score_arms(
+def score_first_order(
     estimate: Estimate,
-    features: Floats,
+    features: Matrix,
     start: int,
     stop: int,
-    means: Floats,
-    widths: Floats,
+    means: Vector,
+    widths: Vector,
     work: WidthWork,
 ) -> None:
-    """Write the means and widths of lanes start..stop, from position 0."""
+    """Write the means and widths of lanes start..stop, from position 0, for a second_scale of 0."""
+    n_outcomes, dim = estimate.theta.shape
     for lane in range(start, stop, LANES):
-        softmax(estimate.theta, features, lane, work.z)
-        mean = mean_reward(estimate.rewards, work.z)
-        for k in range(len(estimate.rewards)):
-            store(reward_slope(estimate.rewards, work.z, mean, k), work.slopes, k)
-        if estimate.second_scale > 0.0:
-            width = _second_order_width(estimate, features, lane, work)
-        else:
-            width = _first_order_width(estimate, features, lane, work)
-        store(mean, means, lane - start)
-        store(width, widths, lane - start)
+        store(mean_and_slopes(estimate, features, lane, work), means, lane - start)
+        width = splat(0.0)
+        if estimate.first_scale > 0.0:
+            for k in range(n_outcomes):
+                for j in range(dim):
+                    store(load(work.slopes, k) * load(features, j, lane), work.lifted, k * dim + j)
+            width = estimate.first_scale * sqrt(squared_norm(estimate.root, work.lifted, 0))
+        store(with_convexity(estimate, width, work.slopes), widths, lane - start)
+
+
+@kernel
+def score_second_order(
+    estimate: Estimate,
+    features: Matrix,
+    start: int,
+    stop: int,
+    means: Vector,
+    widths: Vector,
+    work: WidthWork,
+) -> None:
+    """As `score_first_order`, with both terms of the width."""
+    n_outcomes, dim = estimate.theta.shape
+    for lane in range(start, stop, LANES):
+        store(mean_and_slopes(estimate, features, lane, work), means, lane - start)
+        compute_gram(estimate.root, features, lane, dim, work)
+        form = splat(0.0)
+        for k in range(n_outcomes):
+            image = splat(0.0)
+            for other in range(n_outcomes):
+                image = fma(load(work.gram, k * n_outcomes + other), load(work.slopes, other), image)
+            form = fma(image, load(work.slopes, k), form)
+        first = estimate.first_scale * sqrt(maximum(form, 0.0))
+        second = largest_eigenvalue(work.gram, n_outcomes, work.slopes)
+        store(fma(estimate.second_scale, second, first), widths, lane - start)

@@ -1,1 +1,1 @@
-"""The loop over rounds, and what every policy needs to take part in it."""
+"""What a policy is given and must provide, and playing it round by round."""

@@ -1,9 +1,10 @@
 """Playing the best score of an arm set, with ties drawn uniformly."""
 
 import math
+from typing import Any
 
 from ..jit import helper, inline
-from ..vector.layout import ArmSets, Floats, Plays
+from ..vector.layout import Floats, Integers
 from ..vector.simd import (
     LANES,
     bits,
@@ -15,8 +16,11 @@ from ..vector.simd import (
     maximum,
     where,
 )
+from .rounds import Rounds
 
 TIE_TOLERANCE = 1e-12
+# Rounds are scored in chunks of about this many arms, which stay in the first-level cache.
+CHUNK_LANES = 640
 
 
 @inline
@@ -84,9 +88,34 @@ def _break_tie(
 
 
 @inline
-def play_only(sets: ArmSets, plays: Plays, t: int, arm: int) -> None:
+def play_best(rounds: Rounds, t: int, scores: Floats, at: int) -> None:
+    """Choose round t by its arms' scores, which begin at scores[at]."""
+    start, n_arms = rounds.starts[t], rounds.starts[t + 1] - rounds.starts[t]
+    rounds.chosen[t] = pick_best(scores, at, at + n_arms, rounds.draws[t, 0], rounds.probabilities, start)
+
+
+@inline
+def play_only(rounds: Rounds, t: int, arm: int) -> None:
     """Record that round t plays `arm` for certain."""
-    plays.chosen[t] = arm
-    if len(plays.probabilities):
-        for lane in range(sets.starts[t], sets.starts[t + 1]):
-            plays.probabilities[lane] = lane == sets.starts[t] + arm
+    rounds.chosen[t] = arm
+    if len(rounds.probabilities):
+        for lane in range(rounds.starts[t], rounds.starts[t + 1]):
+            rounds.probabilities[lane] = lane == rounds.starts[t] + arm
+
+
+@helper
+def chunk_end(starts: Integers, first: int, stop: int) -> int:
+    """The end of a long run of rounds from `first` that fits in a chunk, and has at least one round."""
+    size = starts[first + 1] - starts[first]
+    end = min(first + max(CHUNK_LANES // size, 1), stop)
+    if starts[end] - starts[first] == (end - first) * size:  # As when all sets are alike.
+        return end
+    end = first + 1
+    while end < stop and starts[end + 1] - starts[first] <= CHUNK_LANES:
+        end += 1
+    return end
+
+
+def chunk_lanes(n: Any) -> int:
+    """The most arms in a chunk, for the settings of a policy."""
+    return int(max(n.most_arms, CHUNK_LANES))

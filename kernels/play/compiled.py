@@ -1,46 +1,99 @@
-"""A user's two compiled functions, in the shape that the loop takes."""
+"""A user's two compiled functions, as the kernels of a policy."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from ..jit import bound, inline
-from ..status import CONVERGED
-from ..vector.layout import ArmSets, Floats, Integers, Plays
-from .loop import Loop, Tape, compile_loop
+from ..jit import bound, uncached
+from ..state.fields import constant, derived, link, scratch
+from ..status import FAILED, OK, UPDATED
+from ..vector.layout import Floats, Integers, leading
+from .policy import PolicyState
+from .rounds import Feedback, Rounds
 
-# Each user's policy gets copies of the two functions below in which these are its own.
+# Each user's policy gets copies of the functions below, in which these are its own.
 users_choose: Any = None
 users_learn: Any = None
+users_state: Any = None
 
 
-class Compiled(NamedTuple):
-    own: Any  # the user's state
-    rows: Floats  # a round's arms, as the user sees them
-    answer: Integers  # the last index that the user returned
+class Compiled(PolicyState):
+    """Settings: `kernels`, from `kernels_around`."""
+
+    choose: Any = link(lambda n: n.kernels[0])
+    learn: Any = link(lambda n: n.kernels[1])
+    own_words: int = constant()
+    own: Integers = derived(lambda n: (n.own_words,))  # the user's tuple, as compiled code holds it
+    answer: int = derived()  # after a fault: the index that the user returned,
+    n_offered: int = derived()  # and the number of arms
+    rows: Floats = scratch(lambda n: (n.most_arms, n.dim))  # a round's arms, as the user sees them
 
 
-def _choose(state: Compiled, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    start, n_arms = sets.starts[t], sets.starts[t + 1] - sets.starts[t]
-    for j in range(len(sets.features)):
-        feature = sets.features[j, start:]
-        for arm in range(n_arms):
-            state.rows[arm, j] = feature[arm]
-    state.answer[0] = plays.chosen[t] = np.int64(
-        users_choose(state.own, state.rows[:n_arms], plays.draws[t, 0])
-    )
-    return t + 1 if 0 <= plays.chosen[t] < n_arms else t
+def _choose(state: Compiled, rounds: Rounds, t: int, stop: int) -> int:
+    start, n_arms, rows = rounds.starts[t], rounds.starts[t + 1] - rounds.starts[t], state.rows
+    for j in range(np.uint64(rows.shape[1])):
+        for arm in range(np.uint64(n_arms)):
+            rows[arm, j] = rounds.features[j, np.uint64(start) + arm]
+    answer = np.int64(users_choose(users_state(state.own), leading(rows, n_arms), rounds.draws[t, 0]))
+    if not 0 <= answer < n_arms:
+        state.answer, state.fault, state.n_offered = answer, FAILED, n_arms  # type: ignore[assignment]
+        return t
+    rounds.chosen[t] = answer
+    return t + 1
 
 
-def _learn(state: Compiled, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
+def _learn(state: Compiled, queue: Feedback, first: int, stop: int) -> int:
     dim = state.rows.shape[1]
     for j in range(dim):
-        state.rows[0, j] = tape.samples[j, first]
-    users_learn(state.own, state.rows[0], int(tape.samples[dim, first]))
-    return first + 1, CONVERGED
+        state.rows[0, j] = queue.samples[j, first]
+    updated = users_learn(users_state(state.own), state.rows[0], int(queue.samples[dim, first]))
+    state.n_samples += 1
+    return UPDATED if _is_true(updated) else OK
 
 
-def loop_around(choose: Any, learn: Any) -> Loop:
-    """It is not kept on disk, since nothing would notice a change in the user's code."""
-    ours = inline(bound(_choose, users_choose=choose)), inline(bound(_learn, users_learn=learn))
-    return compile_loop(*ours, cache=False)
+@intrinsic
+def _is_true(typing: Any, value: Any) -> Any:
+    """False for anything but a bool that is True."""
+    is_bool = types.unliteral(value) == types.boolean
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return args[0] if is_bool else cgutils.false_bit
+
+    return types.boolean(types.boolean if is_bool else value), generate
+
+
+def _place(context: Any, builder: Any, words_type: Any, words: Any, kind: Any) -> Any:
+    data = context.make_array(words_type)(context, builder, words).data
+    return builder.bitcast(data, context.get_value_type(kind).as_pointer())
+
+
+@intrinsic
+def _write(typing: Any, value: Any, words: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[0], _place(context, builder, words, args[1], value))
+        return context.get_dummy_value()
+
+    return types.none(value, words), generate
+
+
+@uncached
+def pack_state(own: Any, words: Integers) -> None:
+    """Write a user's tuple into `Compiled.own`. Python must keep its arrays alive."""
+    _write(own, words)
+
+
+def kernels_around(choose: Any, learn: Any, state_type: Any) -> tuple[Any, Any]:
+    """They are not kept on disk, since nothing would notice a change in the user's code."""
+
+    @intrinsic
+    def read(typing: Any, words: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_place(context, builder, words, args[0], state_type))
+
+        return state_type(words), generate
+
+    parts = {"users_choose": choose, "users_learn": learn, "users_state": read}
+    return uncached(bound(_choose, **parts)), uncached(bound(_learn, **parts))

@@ -1,57 +1,63 @@
 """ada-OFU-ECOLog: optimistic play, and one implicit (proximal) step for each sample."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.bracket import Bracket, is_closed, narrow, next_point
 from ..algebra.linalg import add_rank_one, copy_vector, dot
-from ..algebra.projection import ProjectionWork, project, projection_work
+from ..algebra.projection import ProjectionWork, project, projection_shapes
 from ..algebra.vectors import add_multiple, apply_inverse, inner, write_multiple
 from ..jit import helper, inline, kernel
-from ..model.logistic import ArmWork, measure_arms, sigmoid, sigmoid_slope
-from ..play.choice import pick_best
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED
+from ..model.logistic import ArmWork, arm_shapes, measure_arms, sigmoid, sigmoid_slope
+from ..play.choice import play_best
+from ..play.rounds import Feedback, Rounds
+from ..state.base import State
+from ..state.fields import constant, lane_shape, link, part, scratch, stored
+from ..status import OK
 from ..vector.elementary import exp
-from ..vector.layout import ArmSets, Floats, Plays, lane_matrix, lane_vector
+from ..vector.layout import Floats
 from ..vector.simd import LANES, fma, load, maximum, store
+from .estimating import Estimating
 
 _TOLERANCE = 1e-14
 _MOST_STEPS = 200
 
 
-class Ecolog(NamedTuple):
-    theta: Floats
-    root: Floats  # the inverse root of W
-    excess: Floats  # one number: Z, the data's part of the squared radius
-    reward: float
-    param_bound: float
-    regularization: float
-    delta: float
-    radius_scale: float
+class ProximalWork(State):
+    arm: Floats = scratch(lambda n: lane_shape(n.dim))
+    direction: Floats = scratch(lambda n: lane_shape(n.dim))  # W^-1 x
+    centre: Floats = scratch(lambda n: lane_shape(n.dim))
+    point: Floats = scratch(lambda n: lane_shape(n.dim))
+    rank_one: Floats = scratch(lambda n: lane_shape(3, n.dim))
+    projection: ProjectionWork = scratch(lambda n: projection_shapes(n.dim))
 
 
-class ProximalWork(NamedTuple):
-    arm: Floats
-    direction: Floats  # W^-1 x
-    centre: Floats
-    point: Floats
-    rank_one: Floats
-    projection: ProjectionWork
+class Ecolog(Estimating):
+    """Its `root` is that of W."""
 
-
-def proximal_work(dim: int) -> ProximalWork:
-    arm, direction, centre, point = (lane_vector(dim) for _ in range(4))
-    return ProximalWork(arm, direction, centre, point, lane_matrix(3, dim), projection_work(dim))
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    prepare: Any = link(lambda n: renew_radius)
+    update_every: int = constant(1)
+    order_matters: bool = constant(True)
+    param_bound: float = constant()
+    delta: float = constant(0.05)
+    radius_scale: float = constant(1.0)
+    excess: float = stored()  # Z, the data's part of the squared radius
+    arms: ArmWork = scratch(lambda n: arm_shapes(n.most_arms))
+    work: ProximalWork = part()
 
 
 @kernel
-def ecolog_radius(state: Ecolog, n_samples: int) -> float:
+def renew_radius(state: Ecolog) -> int:
     ridge, bound = state.regularization, state.param_bound
-    confidence = math.log(2.0 * math.sqrt(1.0 + (n_samples + 1) / (4.0 * ridge))) - math.log(state.delta)
+    confidence = math.log(2.0 * math.sqrt(1.0 + (state.n_samples + 1) / (4.0 * ridge))) - math.log(
+        state.delta
+    )
     gamma = math.sqrt(ridge) / 2.0 + 2.0 / math.sqrt(ridge) * confidence
-    square = 2.0 * ridge * bound * bound + (1.0 + bound) * (1.0 + bound) * gamma + state.excess[0]
-    return state.radius_scale * math.sqrt(max(square, 0.0))
+    square = 2.0 * ridge * bound * bound + (1.0 + bound) * (1.0 + bound) * gamma + state.excess
+    state.radius = state.radius_scale * math.sqrt(max(square, 0.0))
+    return OK
 
 
 @helper
@@ -99,46 +105,32 @@ def _distance(root: Floats, work: ProximalWork) -> float:
     return math.sqrt(dot(gap, gap, len(root)))
 
 
-@helper
-def _learn(state: Ecolog, features: Floats, lane: int, outcome: float, work: ProximalWork) -> None:
-    dim, root, bound = len(state.theta), state.root, state.param_bound
+@kernel
+def learn(state: Ecolog, queue: Feedback, column: int, stop: int) -> int:
+    theta, root, bound, work = state.theta[0], state.root, state.param_bound, state.work
+    dim, outcome = len(theta), queue.samples[len(theta), column]
     for j in range(dim):
-        work.arm[j], work.centre[j] = features[j, lane], state.theta[j]
+        work.arm[j], work.centre[j] = queue.samples[j, column], theta[j]
     apply_inverse(root, work.arm, work.direction)
     logit = proximal_step(root, bound, 1.0, outcome, work)
-    copy_vector(work.point, state.theta, dim)
+    copy_vector(work.point, theta, dim)
     write_multiple(1.0, work.point, work.centre, dim)
     # The same step from there, on one success and one failure.
     neutral = proximal_step(root, bound, 2.0, 1.0, work)
     gain = _loss(neutral, outcome) - _loss(logit, outcome)
-    state.excess[0] += 2.0 * (1.0 + bound) * gain - _distance(root, work) / 2.0
+    state.excess += 2.0 * (1.0 + bound) * gain - _distance(root, work) / 2.0
     write_multiple(math.sqrt(sigmoid_slope(logit)), work.arm, work.rank_one[0], dim)
     add_rank_one(root, work.rank_one)
+    state.n_samples += 1
+    return renew_radius(state)
 
 
-class EcologLoop(NamedTuple):
-    ecolog: Ecolog
-    arms: ArmWork
-    work: ProximalWork
-
-
-@inline
-def choose(state: EcologLoop, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    ecolog, arms = state.ecolog, state.arms
-    start, count = sets.starts[t], sets.starts[t + 1] - sets.starts[t]
-    measure_arms(ecolog.theta, ecolog.root, sets.features, start, start + count, arms)
-    bonus = abs(ecolog.reward) * ecolog_radius(ecolog, n_samples)
-    for at in range(0, count, LANES):
-        mean = ecolog.reward / (1.0 + exp(0.0 - maximum(load(arms.logits, at), -700.0)))
-        store(fma(bonus, load(arms.norms, at), mean), arms.scores, at)
-    plays.chosen[t] = pick_best(arms.scores, 0, count, plays.draws[t, 0], plays.probabilities, start)
+@kernel
+def choose(state: Ecolog, rounds: Rounds, t: int, stop: int) -> int:
+    start, end, arms, reward = rounds.starts[t], rounds.starts[t + 1], state.arms, state.rewards[0]
+    measure_arms(state.theta[0], state.root, rounds.features, start, end, arms)
+    for at in range(0, end - start, LANES):
+        mean = reward / (1.0 + exp(0.0 - maximum(load(arms.logits, at), -700.0)))
+        store(fma(abs(reward) * state.radius, load(arms.norms, at), mean), arms.scores, at)
+    play_best(rounds, t, arms.scores, 0)
     return t + 1
-
-
-@inline
-def learn(state: EcologLoop, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    _learn(state.ecolog, tape.samples, first, tape.samples[len(state.ecolog.theta), first], state.work)
-    return first + 1, CONVERGED
-
-
-play_ecolog = compile_loop(choose, learn)

@@ -1,147 +1,265 @@
-"""B-MNL-CB in the loop: a fixed policy within a batch, and a fit and new designs between two.
+"""B-MNL-CB: a fixed policy within a batch, and a fit and new designs between two.
 
 Batches end by the count of outcomes. A design is learnt when a round first draws one of its phases, which a
 short batch may never do.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.linalg import copy_matrix, copy_vector
-from ..calls import call_at
-from ..designs.lifted_designs import Lesson
-from ..designs.mixture import UNLEARNT, Mixture, forget_set, split_draw
+from ..calls import call, is_linked
+from ..designs.distributional import OUT_OF_ROOM
+from ..designs.lifted_designs import KeptSets, Lesson, can_keep
+from ..designs.lifting import correct_samples
+from ..designs.mixture import UNLEARNT, correction_of, forget_set, split_draw
 from ..jit import helper, inline, kernel
-from ..model.confidence import SetWork, certify
-from ..model.ridge import Ridge, add_samples, refit
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED, SINGULAR, UPDATED
-from ..vector.layout import ArmSets, Book, Floats, Integers, Plays, book_type
-from ..vector.simd import LANES, load, store
-from .elimination import prune
-from .survivors import BatchPolicy, SurvivorWork
+from ..model.confidence import SetWork
+from ..model.ridge import Ridge, add_samples, can_fit
+from ..model.widths import Estimate
+from ..play.policy import SURVIVORS
+from ..play.rounds import Feedback, Rounds
+from ..play.schedule import Schedule, times_passed, until_scheduled
+from ..state.base import has_room
+from ..state.fields import constant, derived, link, part, scratch, square_shape, stored
+from ..status import NEEDS_ROOM, OK, SINGULAR, UPDATED
+from ..vector.layout import NO_LIMIT, Floats, flat
+from ..vector.simd import LANES, load, splat, store
+from .elimination import prune, stage_estimate
+from .survivors import Surviving
+from .switching import LARGEST_RADIUS
 
-# The columns of a plan, which has a row for each batch.
-END = 0  # the number of samples at which it ends
-FIT_END = 1  # and at which its samples stop feeding the fit
-FIRST_SET, SETS_END = 2, 3  # which of its rounds give their arm sets to the designs
-SELECTIONS, SURVIVORS = 4, 5  # so far: the rounds chosen under its policy, and their surviving arms
-
-batched_book = book_type(
-    forgets=False,  # each fit has the samples of one batch alone
-    n_seen=0,  # sets in `seen`
-    n_taught=0,  # sets in the lesson
-    fault=0,  # out: what `learn_lifted` returned, if that stopped the loop
-    choose_address=0,
-    design_address=0,
-    correct_address=0,
-)
+# The radius of an estimate from n samples is base_radius times:
+FIXED = 0  # 1
+GROWING = 1  # sqrt(ln(n + 3))
+PLANNED = 2  # sqrt(ln(T / t)), where the batch that plays it ends at t
 
 
-class Batched(NamedTuple):
-    book: Book
-    plan: Integers
-    policy: BatchPolicy
-    root: Floats  # a copy of the last estimate's
-    ridge: Ridge
-    arm_factor: Floats  # scratch space for V
-    seen: ArmSets  # offered in the open batch
-    lesson: Lesson
-    work: SurvivorWork
-    set_work: SetWork  # for certified estimates
+class Batched(Surviving):
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    prepare: Any = link(lambda n: prepare)
+    reserve: Any = link(lambda n: reserve)
+    note: Any = link(lambda n: note)
+    update: Any = link(lambda n: end_batch)
+    settle: Any = link(lambda n: settle)
+    stage: Any = link(lambda n: stage if n.with_cache else None)
+    correct: Any = link(lambda n: correct if n.corrected else None)
+    cache_use: int = constant(SURVIVORS)
+    draws_per_round: int = constant(2)  # for the design, and for the arm
+
+    schedule: Schedule = part()
+    open_ended: bool = constant()  # an update on request may end the last batch, so that keeps its samples
+    halves: bool = constant()  # the fit has the first half of one batch alone, and the designs the second
+    design_sets: int = constant()  # the most arm sets of a batch that the designs are learnt from
+    log_kappa: float = constant()
+    first_radius_rule: int = constant(FIXED)
+
+    ridge: Ridge = part()
+    base_radius: float = stored(
+        lambda n: n.first_radius, valid=lambda s: 0 <= s.base_radius <= LARGEST_RADIUS
+    )
+    radius_rule: int = stored(lambda n: n.first_radius_rule)
+    batch_start: int = stored(valid=lambda s: s.batch_start <= s.n_samples)
+    seen: KeptSets = part(is_saved=True)  # offered in the open batch
+
+    batch_end: int = derived()
+    fit_end: int = derived()  # the samples after which the open batch stops feeding the fit
+    first_set: int = derived()  # which of its rounds give their arm sets to the designs
+    sets_end: int = derived()
+    mean_survivors: Floats = derived(lambda n: (n.batch_room,))
+    lesson: Lesson = part()
+    set_work: SetWork = part()
+    arm_factor: Floats = scratch(lambda n: square_shape(n.dim * n.corrected))
 
 
 @kernel
-def note_choices(
-    book: Book, row: Integers, seen: ArmSets, sets: ArmSets, first: int, stop: int, survivors: int
-) -> None:
-    """Count chosen rounds in their batch's row of the plan, and keep the sets that the designs will need."""
-    opening = first - row[SELECTIONS]
-    row[SELECTIONS] += stop - first
-    row[SURVIVORS] += survivors
-    first, stop = max(first, opening + row[FIRST_SET]), min(stop, opening + row[SETS_END])
-    if first < stop:
-        shift = seen.starts[book.n_seen] - sets.starts[first]
-        for j in range(len(seen.features)):
-            for lane in range(sets.starts[first], sets.starts[stop], LANES):
-                store(load(sets.features, j, lane), seen.features, j, lane + shift)
-        for t in range(first, stop):
-            book.n_seen += 1
-            seen.starts[book.n_seen] = sets.starts[t + 1] + shift
+def stage(state: Batched, stage: int) -> Estimate:
+    return stage_estimate(state, stage)
+
+
+@inline
+def _next_radius(state: Batched) -> float:
+    n_samples, growth = state.n_samples, 1.0
+    if state.radius_rule == GROWING:
+        growth = math.log(n_samples + 3.0)
+    elif state.radius_rule == PLANNED:
+        end = n_samples + until_scheduled(state.schedule, n_samples)
+        if end == NO_LIMIT:  # It is the last batch, or else its end is not known yet.
+            end = max(n_samples, 1) if state.open_ended else state.horizon
+        # Without a horizon to go by, it plans as for T = t^2.
+        growth = math.log(state.horizon / end if n_samples < state.horizon < NO_LIMIT else end)
+    return state.base_radius * math.sqrt(growth)
 
 
 @helper
-def _needs_phases(mixture: Mixture, design: int, plays: Plays, first: int, stop: int) -> bool:
+def _open_batch(state: Batched) -> None:
+    """Work out the derived fields."""
+    start, batch = state.batch_start, state.n_ended
+    end = state.batch_end = start + until_scheduled(state.schedule, start)
+    is_kept = end < NO_LIMIT or state.open_ended
+    state.first_set = (end - start + 1) // 2 if state.halves else 0
+    state.fit_end = (start + state.first_set if state.halves else end) if is_kept else 0
+    state.sets_end = min(state.first_set + state.design_sets, end - start) if is_kept else 0
+    state.needs_arms = max(state.selections[batch], state.first_set) < state.sets_end
+    state.lookahead = state.until_update = end - state.n_samples
+    state.radius, state.n_stages = state.radii[batch], batch if state.nested else min(batch, 1)
+    copy_vector(flat(state.theta), flat(state.mixture.theta), state.theta.size)
+    forget_set(state.mixture)
+
+
+@inline
+def _set_correction(state: Batched, radius: float) -> None:
+    state.mixture.log_scale[0] = math.log(radius) + state.log_kappa / 2
+
+
+@helper
+def _set_radius(state: Batched, batch: int) -> bool:
+    """Write the radius that a batch plays with. Return False if precision is lost."""
+    state.radii[batch] = _next_radius(state)
+    if state.certified:
+        root = state.roots[batch - 1] if batch else state.root
+        state.radii[batch] *= call(state.set_work.find, state.ridge, root, state.set_work)
+    return not math.isnan(state.radii[batch])
+
+
+@kernel
+def prepare(state: Batched) -> int:
+    for g in range(state.seen.count):
+        if not has_room(state.arm_room, state.seen.starts[g + 1] - state.seen.starts[g]):
+            return NEEDS_ROOM
+    if state.n_ended == 0 and state.n_samples == 0 and not _set_radius(state, 0):
+        return SINGULAR
+    for batch in range(state.n_ended + 1):
+        state.mean_survivors[batch] = state.survivors[batch] / max(state.selections[batch], 1)
+    _set_correction(state, state.radii[state.n_ended])
+    _open_batch(state)
+    return OK
+
+
+@kernel
+def reserve(state: Batched, n_samples: int, n_rounds: int) -> bool:
+    ridge = state.ridge
+    ridge.holding, state.order.order_matters = state.order.doubt_for > 0, ridge.n_folded > 0
+    n_to_come = len(state.schedule.update_times) - times_passed(state.schedule, state.batch_start)
+    is_ample = has_room(state.batch_room, state.n_ended + n_to_come + 2)
+    if state.fit_end:
+        n_more = min(n_rounds, max(state.sets_end - state.selections[state.n_ended], 0))
+        n_afresh = min(n_rounds, state.design_sets)  # in a batch that begins meanwhile
+        is_ample &= can_fit(ridge, n_samples) & can_keep(
+            state.seen, n_more, n_afresh, state.arm_room.capacity
+        )
+    return is_ample
+
+
+@kernel
+def note(state: Batched, rounds: Rounds, first: int, stop: int) -> None:
+    """Count chosen rounds in their batch, and keep the sets that the designs will need."""
+    batch, seen, dim = state.n_ended, state.seen, state.theta.shape[1]
+    opening = first - state.selections[batch]
+    state.selections[batch] += stop - first
     for t in range(first, stop):
-        drawn, rest = split_draw(mixture, plays.draws[t, 0])
-        if len(plays.probabilities) or (drawn == design and rest >= 0.0):
+        state.survivors[batch] += rounds.survivors[t]
+    state.mean_survivors[batch] = state.survivors[batch] / max(state.selections[batch], 1)
+    state.needs_arms &= state.selections[batch] < state.sets_end
+    first, stop = max(first, opening + state.first_set), min(stop, opening + state.sets_end)
+    if first < stop:
+        shift = seen.starts[seen.count] - rounds.starts[first]
+        for row in range(len(seen.features)):
+            for lane in range(rounds.starts[first], rounds.starts[stop], LANES):
+                is_given = row < len(rounds.features)
+                entries = load(rounds.features, row, lane) if is_given else splat(state.rewards[row - dim])
+                store(entries, seen.features, row, lane + shift)
+        for t in range(first, stop):
+            seen.count += 1
+            seen.starts[seen.count] = rounds.starts[t + 1] + shift
+
+
+@helper
+def _learn_design(state: Batched, design: int) -> int:
+    n_phases = call(state.lesson.learn, state.mixture, design, state.lesson)
+    if n_phases == OUT_OF_ROOM:
+        has_room(state.mixture.phase_room, state.mixture.phase_room.capacity + 1)
+        forget_set(state.mixture)
+        return NEEDS_ROOM
+    return SINGULAR if n_phases < 0 else OK
+
+
+@inline
+def _needs_phases(state: Batched, design: int, rounds: Rounds, first: int, stop: int) -> bool:
+    for t in range(first, stop):
+        drawn, rest = split_draw(state.mixture, rounds.draws[t, 0])
+        if len(rounds.probabilities) or (drawn == design and rest >= 0.0):
             return True
     return False
 
 
-@inline
-def choose(state: Batched, n_samples: int, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
-    book, mixture, work = state.book, state.policy.mixture, state.work.mixture
-    row = state.plan[state.policy.estimates.book.count]
-    stop = first + min(stop - first, row[END] - n_samples)
-    for design in range(mixture.n_designs[0]):
-        if mixture.n_phases[design] == UNLEARNT and _needs_phases(mixture, design, plays, first, stop):
-            address, n_sets = book.design_address, book.n_taught
-            book.fault = min(
-                call_at(address, 0, mixture, design, state.lesson, n_sets, work.lift, work.design), 0
-            )
-            if book.fault:
-                return first
-    survivors = call_at(book.choose_address, 0, state.policy, state.work, sets, plays, first, stop)
-    if not plays.trial:
-        note_choices(book, row, state.seen, sets, first, stop, survivors)
-    return stop
+@kernel
+def choose(state: Batched, rounds: Rounds, first: int, stop: int) -> int:
+    # A batch that has run out could not be fitted.
+    state.fault = SINGULAR if state.n_samples >= state.batch_end else OK
+    for design in range(state.mixture.n_designs):
+        if state.mixture.n_phases[design] == UNLEARNT and _needs_phases(state, design, rounds, first, stop):
+            state.fault |= _learn_design(state, design)
+    return first if state.fault else call(state.choose_survivors, state, rounds, first, stop)
 
 
 @kernel
-def end_batch(state: Batched) -> int:
-    """Fit the next estimate, and prune the sets that the next designs are learnt from. Return a status."""
-    book, (estimates, mixture), ridge = state.book, state.policy, state.ridge
-    batch, size, (stored, matrix, _) = estimates.book.count, ridge.theta.size, ridge.samples
-    if ridge.book.corrected:
-        mixture.correction.log_scale[0] = estimates.scales[batch, 2]
-        arguments = mixture.correction, ridge.book.regularization, matrix, stored.count, state.arm_factor
-        if not call_at(book.correct_address, False, *arguments):
-            return SINGULAR
-    status = refit(ridge, estimates.roots[batch])
-    if status & SINGULAR:
-        return status
-    if estimates.book.certified:
-        radius = certify(ridge, estimates.roots[batch], state.set_work)
-        if math.isnan(radius):
-            return SINGULAR
-        estimates.scales[batch, 0] *= radius
-    if book.forgets:
-        stored.count = stored.recent = stored.held = 0
-    copy_vector(ridge.theta.reshape(size), estimates.thetas[batch].reshape(size), size)
-    copy_matrix(estimates.roots[batch], state.root)
-    copy_vector(ridge.theta.reshape(size), mixture.theta.reshape(size), size)
-    estimates.book.count += 1
-    prune(estimates, state.seen, book.n_seen, state.lesson.sets, state.work.shortlist)
-    book.n_taught, book.n_seen = book.n_seen, 0
+def settle(state: Batched) -> int:
+    status = OK
+    for design in range(state.mixture.n_designs):
+        if state.mixture.n_phases[design] == UNLEARNT:
+            status |= _learn_design(state, design)
+    forget_set(state.mixture)
+    return status
+
+
+@kernel
+def correct(state: Batched) -> bool:
+    _set_correction(state, _next_radius(state))
+    correction, stored = correction_of(state.mixture), state.ridge.samples
+    return correct_samples(correction, state.regularization, stored.matrix, stored.count, state.arm_factor)
+
+
+@kernel
+def end_batch(state: Batched, radius: float) -> int:
+    """Fit the next estimate, and prune the sets that the next designs are learnt from."""
+    ridge, mixture, batch, size = state.ridge, state.mixture, state.n_ended, state.theta.size
+    old_rule = state.base_radius, state.radius_rule
+    if not math.isnan(radius):
+        state.base_radius, state.radius_rule = radius, FIXED
+    status = SINGULAR
+    if not is_linked(state.correct) or call(state.correct, state):
+        status = call(ridge.refit, ridge, state.roots[batch])
+    if status & SINGULAR or not _set_radius(state, batch + 1):
+        state.base_radius, state.radius_rule = old_rule
+        return SINGULAR
+    if state.halves:
+        ridge.samples.count = ridge.samples.recent = ridge.samples.held = 0
+    copy_vector(flat(ridge.theta), flat(state.thetas[batch]), size)
+    copy_vector(flat(ridge.theta), flat(state.theta), size)
+    copy_matrix(state.roots[batch], state.root)
+    state.n_ended, state.batch_start = batch + 1, state.n_samples
+    _open_batch(state)
+    prune(state, state.seen, state.lesson.sets)
     # With no set to learn from, the draw is as in the first batch.
-    mixture.n_designs[0] = len(mixture.n_phases) if book.n_taught else min(mixture.n_designs[0], 1)
+    mixture.n_designs = len(mixture.n_phases) if state.seen.count else min(mixture.n_designs, 1)
     for design in range(len(mixture.n_phases)):
-        mixture.n_phases[design] = UNLEARNT if book.n_taught else 0
-    forget_set(state.work.mixture)
+        mixture.n_phases[design] = UNLEARNT if state.seen.count else 0
+    state.seen.count = 0
     return status | UPDATED
 
 
-@inline
-def learn(state: Batched, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    row = state.plan[state.policy.estimates.book.count]
-    count = min(stop - first, row[END] - n_samples)
-    status = CONVERGED
-    if n_samples < row[FIT_END]:
-        status = add_samples(state.ridge, tape.samples, first, first + min(count, row[FIT_END] - n_samples))
-    if n_samples + count == row[END] and not status & SINGULAR:
-        status |= end_batch(state)
-    return first + count, status
-
-
-play_batched = compile_loop(choose, learn)
+@kernel
+def learn(state: Batched, queue: Feedback, first: int, stop: int) -> int:
+    n_samples, status = state.n_samples, OK
+    count = min(stop - first, state.batch_end - n_samples)
+    if count <= 0:
+        return SINGULAR
+    if n_samples < state.fit_end:
+        status = add_samples(state.ridge, queue.samples, first, first + min(count, state.fit_end - n_samples))
+    state.n_samples += count
+    state.lookahead = state.until_update = state.batch_end - state.n_samples
+    if state.n_samples == state.batch_end and not status & SINGULAR:
+        status |= call(state.update, state, math.nan)
+    return status

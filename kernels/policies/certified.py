@@ -1,65 +1,79 @@
 """RS-MNL on certified intervals: play the highest upper end, under a set that is frozen between switches."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
+from ..calls import call
 from ..jit import inline, kernel
-from ..model.confidence import SetWork, certify
+from ..model.confidence import SetWork
 from ..model.intervals import bound_arms
+from ..model.softmax import mean_reward
 from ..model.widths import Estimate
-from ..play.choice import pick_best
-from ..play.loop import Tape, compile_loop
-from ..status import SINGULAR, UPDATED
-from ..vector.layout import ArmSets, Floats, Plays
-from .frozen import learn as learn_until_switch
-from .frozen import look_ahead
-from .optimism import ScoreWork, chunk_end
-from .switching import Switching
+from ..play.choice import chunk_end, count_at_least, largest_in, play_best, tie_floor
+from ..play.policy import HIGHEST
+from ..play.rounds import Rounds
+from ..state.fields import constant, link, part, square_shape, stored
+from ..status import OK, SINGULAR
+from ..vector.layout import Floats
+from ..vector.simd import LANES, first_lanes, load, store, where
+from .estimating import estimate_with
+from .frozen import Frozen
+from .optimism import Scores
 
 # The radius of a set that could not be worked out. Its intervals say nothing, and so stay true.
 BOUNDLESS = 1e100
 
 
-class Certified(NamedTuple):
-    switching: Switching  # its first_scale multiplies the radius, and its root is that of the plain Hessian
-    work: ScoreWork
-    root: Floats  # the inverse root of G
-    radius: Floats  # one number
-    set_work: SetWork
+class Certified(Frozen):
+    """Its `root` is that of the plain Hessian, and its base_radius multiplies the set's radius."""
+
+    choose: Any = link(lambda n: choose)
+    after_switch: Any = link(lambda n: certify)
+    score: Any = link(lambda n: bound_arms)
+    stage: Any = link(lambda n: certified_estimate if n.with_cache else None)
+    cache_use: int = constant(HIGHEST)
+    set_root: Floats = stored(lambda n: square_shape(n.size))  # the inverse root of G
+    set_radius: float = stored(
+        valid=lambda s: 0 < s.set_radius <= BOUNDLESS and s.base_radius == s.first_radius
+    )
+    set_work: SetWork = part()
+    work: Scores = part()
 
 
 @kernel
-def choose_highest(
-    estimate: Estimate, sets: ArmSets, plays: Plays, first: int, stop: int, work: ScoreWork
-) -> None:
-    while first < stop:
-        end, base = chunk_end(sets.starts, first, stop), sets.starts[first]
-        bound_arms(estimate, sets.features, base, sets.starts[end], work.means, work.scores, work.width)
-        for t in range(first, end):
-            lane, count, draw = sets.starts[t], sets.starts[t + 1] - sets.starts[t], plays.draws[t, 0]
-            at = lane - base
-            plays.chosen[t] = pick_best(work.scores, at, at + count, draw, plays.probabilities, lane)
-        first = end
+def certify(state: Certified) -> int:
+    """Work out the set of a new estimate. A restored state has its own, from fewer samples than it holds."""
+    status = OK
+    if state.ridge.samples.fresh == 0:
+        state.set_radius = call(state.set_work.find, state.ridge, state.set_root, state.set_work)
+    if math.isnan(state.set_radius):
+        state.set_radius, status = BOUNDLESS, SINGULAR
+    state.radius = state.base_radius * state.set_radius
+    return status
+
+
+@kernel
+def certified_estimate(state: Certified, stage: int) -> Estimate:
+    return estimate_with(state, state.theta, state.set_root, state.radius)
 
 
 @inline
-def choose(state: Certified, n_samples: int, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
-    switching, end = state.switching, look_ahead(state.switching, n_samples, first, stop)
-    radius = switching.book.first_scale * state.radius[0]
-    estimate = Estimate(switching.theta, state.root, switching.rewards, radius, 0.0, 0.0)
-    choose_highest(estimate, sets, plays, first, end, state.work)
+def _means_of_the_tied(state: Certified, features: Floats, start: int, count: int, at: int) -> None:
+    """Upper ends that are clipped at the largest reward all tie. Among them, the estimated mean decides."""
+    highs = state.work.scores
+    floor = tie_floor(largest_in(highs, at, at + count))
+    for arm in range(0, count if count_at_least(highs, at, at + count, floor)[0] > 1 else 0, LANES):
+        mean = mean_reward(state.theta, state.rewards, features, start + arm, state.width_work.z)
+        high = load(highs, at + arm)
+        store(where(first_lanes(count - arm), where(high >= floor, mean, -math.inf), high), highs, at + arm)
+
+
+@kernel
+def choose(state: Certified, rounds: Rounds, first: int, stop: int) -> int:
+    starts, work, end = rounds.starts, state.work, chunk_end(rounds.starts, first, stop)
+    estimate, base = certified_estimate(state, 0), starts[first]
+    call(state.score, estimate, rounds.features, base, starts[end], work.means, work.scores, state.width_work)
+    for t in range(first, end):
+        _means_of_the_tied(state, rounds.features, starts[t], starts[t + 1] - starts[t], starts[t] - base)
+        play_best(rounds, t, work.scores, starts[t] - base)
     return end
-
-
-@inline
-def learn(state: Certified, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    end, status = learn_until_switch(state, n_samples, tape, first, stop)  # type: ignore[arg-type]
-    if status & UPDATED:
-        state.radius[0] = certify(state.switching.ridge, state.root, state.set_work)
-        if math.isnan(state.radius[0]):
-            state.radius[0] = BOUNDLESS
-            status |= SINGULAR
-    return end, status
-
-
-play_certified = compile_loop(choose, learn)

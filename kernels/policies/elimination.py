@@ -1,61 +1,74 @@
 """Successive elimination: each estimate in turn drops the arms whose upper bound is below a lower bound."""
 
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy import int64, uint64
 
-from ..calls import call_at
+from ..calls import call
+from ..designs.lifted_designs import KeptSets
 from ..jit import inline, kernel
-from ..model.widths import Estimate, WidthWork, width_work
+from ..model.intervals import bound_arms
+from ..model.widths import Estimate, score_first_order, score_second_order
 from ..play.arms import copy_arm, copy_arms
-from ..play.choice import at_least, count_at_least, largest_in, tie_floor
-from ..vector.layout import ArmSets, Book, Floats, Integers, book_type, lane_matrix
+from ..play.choice import at_least, chunk_end, chunk_lanes, count_at_least, largest_in, tie_floor
+from ..state.base import Room, State
+from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, square_shape, stored
+from ..vector.layout import Floats, Indices, Integers, Matrix, leading
 from ..vector.simd import LANES, load, lowest_bit, store
+from .estimating import Estimating, estimate_with
+from .switching import LARGEST_RADIUS
 
-# Rounds go in chunks of about this many arms, which stay in the first-level cache.
-_CHUNK_LANES = 640
 # A word marks the survivors of the packs that begin within this many lanes.
 _WORD_LANES = 64 - LANES
 
-estimates_book = book_type(
-    count=0,
-    nested=True,  # else the latest estimate alone eliminates
-    bend=0.0,  # see Estimate
-    certified=False,  # the kernel at `bound_address` is bound_arms, not score_arms
-    bound_address=0,
-    eliminate_address=0,
-)
+_ENDED = Used("batch_room", 0, lambda s: s.n_ended)
+_BEGUN = Used("batch_room", 0, lambda s: s.n_ended + 1)
 
 
-class Estimates(NamedTuple):
-    """An `Estimate` for each finished batch, stacked along the first axis."""
-
-    book: Book
-    thetas: Floats
-    roots: Floats
-    scales: Floats  # of first(x) and second(x), and the log_scale of B
-    rewards: Floats
-
-
-class Shortlist(NamedTuple):
+class Shortlist(State):
     """The rounds of a chunk that have several arms left, and those arms."""
 
-    rounds: Integers
-    starts: Integers  # where each of those rounds begins in `arms`
-    arms: Floats
-    lanes: Integers  # where each arm came from
-    winners: Integers  # per round of the chunk: the lane of an arm that is left
-    marks: Integers  # a bit for each arm that stays; all 0 between two uses
-    bounds: Floats  # per arm: its lower and its upper bound
-    width: WidthWork
+    rounds: Integers = scratch(lambda n: (chunk_lanes(n) + 1,))
+    starts: Integers = scratch(lambda n: (chunk_lanes(n) + 1,))  # where each of those rounds begins in `arms`
+    arms: Floats = scratch(lambda n: lane_shape(n.dim + n.n_outcomes, chunk_lanes(n)))
+    lanes: Integers = scratch(lambda n: (chunk_lanes(n) + 1,))  # where each arm came from
+    winners: Integers = scratch(lambda n: (chunk_lanes(n) + 1,))  # per round: the lane of an arm that is left
+    marks: Integers = scratch(
+        lambda n: (chunk_lanes(n) + 1,)
+    )  # a bit for each arm that stays; 0 between uses
+    bounds: Floats = scratch(
+        lambda n: lane_shape(2, chunk_lanes(n))
+    )  # per arm: its lower and its upper bound
 
 
-def shortlist(n_outcomes: int, dim: int, most_arms: int) -> Shortlist:
-    size = max(most_arms, _CHUNK_LANES)
-    rounds, starts, lanes, winners, marks = np.zeros((5, size + 1), np.int64)
-    arms, bounds = lane_matrix(dim, size), lane_matrix(2, size)
-    return Shortlist(rounds, starts, arms, lanes, winners, marks, bounds, width_work(n_outcomes, dim))
+def _scoring(n: Any) -> Any:
+    return bound_arms if n.certified else score_second_order if n.quadratic_factor else score_first_order
+
+
+class Eliminating(Estimating):
+    score: Any = link(_scoring)
+    eliminate: Any = link(lambda n: eliminate)
+    nested: bool = constant(True)  # else the latest estimate alone eliminates
+    batch_room: Room = room("batch_room", lambda n: n.n_update_times + 2)
+    n_ended: int = stored()
+    # The estimate at the end of each batch, and the inverse root of its H.
+    thetas: Floats = stored(lambda n: (n.batch_room, n.n_outcomes, n.dim), used=_ENDED)
+    roots: Floats = stored(lambda n: square_shape(n.batch_room, n.size), used=_ENDED)
+    # For each batch: the radius that it plays with, its rounds so far, and the arms that survived in them.
+    radii: Floats = stored(
+        lambda n: (n.batch_room,),
+        used=_BEGUN,
+        valid=lambda s: 0 <= s.radii.min() <= s.radii.max() <= LARGEST_RADIUS,
+    )
+    selections: Integers = stored(lambda n: (n.batch_room,), used=_BEGUN)
+    survivors: Integers = stored(lambda n: (n.batch_room,), used=_BEGUN)
+    shortlist: Shortlist = part()
+
+
+@inline
+def stage_estimate(state: Eliminating, stage: int) -> Estimate:
+    batch = state.n_ended - state.n_stages + stage
+    return estimate_with(state, state.thetas[batch], state.roots[batch], state.radii[batch + 1])
 
 
 @inline
@@ -85,63 +98,62 @@ def _narrow(first: int, n_open: int, arms: Floats, base: int, work: Shortlist) -
         while found:
             position = index * _WORD_LANES + lowest_bit(found)
             work.lanes[uint64(listed)] = work.lanes[uint64(position)]
-            copy_arm(arms, uint64(base + position), work.arms, uint64(listed))  # type: ignore[arg-type]
+            copy_arm(arms, base + position, work.arms, listed, len(arms))
             listed += 1
             found &= found - 1
     return still_open
 
 
 @kernel
-def eliminate_chunk(
-    estimates: Estimates, sets: ArmSets, first: int, stop: int, work: Shortlist
+def eliminate(
+    state: Eliminating, features: Matrix, starts: Indices, first: int, stop: int
 ) -> tuple[int, int]:
-    """See `eliminate`, by which kernels call this."""
-    base, end = sets.starts[first], first
-    while end == first or (end < stop and sets.starts[end + 1] - base <= _CHUNK_LANES):
-        work.rounds[end - first], work.starts[end - first + 1] = end, sets.starts[end + 1] - base
-        work.winners[end - first] = sets.starts[end]
-        end += 1
-    for listed in range(sets.starts[end] - base):
+    """Shortlist one chunk of the sets from `first`. Return its end, and how many of its rounds are open."""
+    base, end, work = starts[first], chunk_end(starts, first, stop), state.shortlist
+    for t in range(first, end):
+        work.rounds[t - first], work.starts[t - first + 1] = t, starts[t + 1] - base
+        work.winners[t - first] = starts[t]
+    for listed in range(starts[end] - base):
         work.lanes[listed] = base + listed
-    n_open, arms, lower, upper = end - first, sets.features, work.bounds[0], work.bounds[1]
-    book, thetas, roots, scales, rewards = estimates
-    if not book.count:
+    n_open, arms, lower, upper = end - first, features, work.bounds[0], work.bounds[1]
+    if not state.n_stages:
         copy_arms(arms, base, work.starts[n_open], work.arms)
-    for batch in range(0 if book.nested else max(book.count - 1, 0), book.count):
-        first_scale, second_scale = scales[batch, 0], scales[batch, 1]
-        estimate = Estimate(thetas[batch], roots[batch], rewards, first_scale, second_scale, book.bend)
+    for stage in range(state.n_stages):
         count = work.starts[n_open]
-        call_at(book.bound_address, None, estimate, arms, base, base + count, lower, upper, work.width)
-        for at in range(0, 0 if book.certified else count, LANES):
+        call(
+            state.score,
+            stage_estimate(state, stage),
+            arms,
+            base,
+            base + count,
+            lower,
+            upper,
+            state.width_work,
+        )
+        for at in range(0, 0 if state.certified else count, LANES):
             mean, width = load(lower, at), load(upper, at)
             store(mean - width, lower, at)
             store(mean + width, upper, at)
-        n_open, arms, base = _narrow(first, n_open, arms, base, work), work.arms, 0
+        n_open, arms, base = _narrow(first, n_open, arms, base, work), leading(work.arms, len(features)), 0
     return end, n_open
 
 
 @inline
-def eliminate(estimates: Estimates, sets: ArmSets, first: int, stop: int, work: Shortlist) -> tuple[int, int]:
-    """Shortlist one chunk of the rounds from `first`. Return its end, and how many of its rounds are open."""
-    return call_at(estimates.book.eliminate_address, (0, 0), estimates, sets, first, stop, work)
-
-
-@inline
-def prune(estimates: Estimates, sets: ArmSets, n_sets: int, pruned: ArmSets, work: Shortlist) -> None:
-    """Write the survivors of the first `n_sets` sets."""
-    first = 0
-    while first < n_sets:
-        end, n_open = eliminate(estimates, sets, first, n_sets, work)
+def prune(state: Eliminating, sets: KeptSets, pruned: KeptSets) -> None:
+    """Write the survivors of each set."""
+    first, pruned.count, dim, work = 0, sets.count, state.theta.shape[1], state.shortlist
+    while first < sets.count:
+        end, n_open = call(state.eliminate, state, sets.features, sets.starts, first, sets.count)
         entry = 0
         for t in range(first, end):
             at = pruned.starts[t]
             if entry < n_open and work.rounds[entry] == t:
                 for listed in range(work.starts[entry], work.starts[entry + 1]):
-                    copy_arm(work.arms, listed, pruned.features, at)
+                    copy_arm(work.arms, listed, pruned.features, at, dim)
                     at += 1
                 entry += 1
             else:
-                copy_arm(sets.features, work.winners[t - first], pruned.features, at)
+                copy_arm(sets.features, work.winners[t - first], pruned.features, at, dim)
                 at += 1
             pruned.starts[t + 1] = at
         first = end

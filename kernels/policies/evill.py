@@ -1,98 +1,76 @@
 """EVILL: play the best arm for the minimum of the ridge objective plus a random linear term."""
 
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.linalg import copy_matrix, copy_vector, invert_factor
-from ..calls import call_at
-from ..jit import helper, inline
-from ..model.newton import NewtonWork, Prior
-from ..model.samples import Store, append, index_columns
-from ..model.widths import Estimate
-from ..play.choice import pick_best
-from ..play.loop import Tape, compile_loop
+from ..calls import call
+from ..jit import inline, kernel
+from ..model.newton import Newton, Prior
+from ..model.samples import Samples, append, can_store
+from ..play.rounds import Feedback, Rounds
+from ..state.fields import constant, derived, link, part, scratch, square_shape, stored
 from ..status import SINGULAR
-from ..vector.layout import ArmSets, Book, Floats, Plays, book_type
-from .posterior import DrawWork, best_for_draw, draw_theta
-
-evill_book = book_type(
-    indexed=False,  # the store's table lists its columns
-    fit_address=0,  # of newton_fit
-)
+from ..vector.layout import NO_LIMIT, Floats, flat
+from .estimating import Estimating
+from .posterior import Posterior, choose_by_draws
 
 
-class Evill(NamedTuple):
-    book: Book
-    estimate: Estimate  # the ridge fit; first_scale is that of the perturbation
-    information: Floats  # H
-    samples: Store  # always pooled, so that a fit on a fixed arm set does not slow down
-    prior: Prior  # the ridge. Its centre stands for the linear term
-    newton: NewtonWork
-    work: DrawWork
+class Evill(Estimating):
+    """Its estimate is the ridge fit, and its radius the size of the perturbation."""
+
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    reserve: Any = link(lambda n: reserve)
+    update_every: int = constant(1)
+    information: Floats = stored(lambda n: square_shape(n.size), diagonal=lambda n: n.regularization)  # H
+    # They are pooled, so that a fit on a fixed arm set does not slow down.
+    samples: Samples = part(may_pool=True, always_pooled=True)
+    penalty: Floats = derived(lambda n: square_shape(n.size), diagonal=lambda n: n.regularization)
+    centre: Floats = scratch(lambda n: (n.n_outcomes, n.dim))  # of the penalty; it stands for the linear term
+    newton: Newton = part()
+    posterior: Posterior = part(refine=lambda n: fit_perturbed)
 
 
-@helper
+@kernel
+def reserve(state: Evill, n_samples: int, n_rounds: int) -> bool:
+    return can_store(state.samples, n_samples, NO_LIMIT)
+
+
+@inline
 def _fit(state: Evill) -> int:
-    """Move work.theta to the minimum under the present prior. Return a status."""
-    stored, matrix, _ = state.samples
-    state.newton.options.weighted = stored.held > stored.count
-    return call_at(
-        state.book.fit_address, 0, state.work.theta, matrix, stored.count, state.prior, state.newton
-    )
+    """Move the posterior's `drawn` to the minimum under the present centre. Return a status."""
+    stored, newton, prior = state.samples, state.newton, Prior(state.centre, state.penalty)
+    newton.weighted = stored.held > stored.count
+    return call(newton.fit, state.posterior.drawn, stored.matrix, stored.count, prior, newton)
 
 
-@helper
-def _best_when_perturbed(state: Evill, sets: ArmSets, t: int, uniforms: Floats) -> int:
+@kernel
+def fit_perturbed(state: Evill) -> None:
     """Thompson's draw is Newton's first step for the term -H (draw - theta), which is Normal(0, a^2 H)."""
-    (theta, root, rewards, _, _, _), work, size = state.estimate, state.work, state.estimate.theta.size
-    draw_theta(state.estimate, uniforms, work)
-    fitted, drawn, centre = theta.reshape(size), work.theta.reshape(size), state.prior.centre.reshape(size)
-    for i in range(size):
+    fitted, drawn, centre = flat(state.theta), flat(state.posterior.drawn), flat(state.centre)
+    for i in range(len(fitted)):
         pull = 0.0
-        for j in range(size):
+        for j in range(len(fitted)):
             pull += state.information[i, j] * (drawn[j] - fitted[j])
-        centre[i] = pull / state.prior.precision[i, i]
+        centre[i] = pull / state.regularization
     _fit(state)
-    return best_for_draw(
-        Estimate(work.theta, root, rewards, 0.0, 0.0, 0.0), sets, t, uniforms, work.means[:0], work
-    )
 
 
-@inline
-def choose(state: Evill, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    """Each arm's probability is its share of wins over the trials, in which ties split a win."""
-    plays.chosen[t] = _best_when_perturbed(state, sets, t, plays.draws[t])
-    if len(plays.probabilities):
-        trials, chances = state.work.trials, state.work.means
-        shares = plays.probabilities[sets.starts[t] : sets.starts[t + 1]]
-        for arm in range(len(shares)):
-            shares[arm] = 0.0
-        for row in range(len(trials)):
-            _best_when_perturbed(state, sets, t, trials[row])
-            pick_best(chances, 0, len(shares), 0.0, chances, 0)
-            for arm in range(len(shares)):
-                shares[arm] += chances[arm]
-        for arm in range(len(shares)):
-            shares[arm] /= len(trials)
-    return t + 1
+@kernel
+def choose(state: Evill, rounds: Rounds, t: int, stop: int) -> int:
+    return choose_by_draws(state, rounds, t, t + 1, state.posterior)
 
 
-@inline
-def learn(state: Evill, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    size = state.estimate.theta.size
-    theta, trial = state.estimate.theta.reshape(size), state.work.theta.reshape(size)
-    if not state.book.indexed:
-        index_columns(state.samples, 0, state.samples.book.count)
-        state.book.indexed = True
-    append(state.samples, tape.samples, first, first + 1)
-    centre = state.prior.centre.reshape(size)
-    for i in range(size):
+@kernel
+def learn(state: Evill, queue: Feedback, first: int, stop: int) -> int:
+    theta, trial, centre = flat(state.theta), flat(state.posterior.drawn), flat(state.centre)
+    append(state.samples, queue.samples, first, first + 1)
+    state.n_samples += 1
+    for i in range(len(theta)):
         trial[i], centre[i] = theta[i], 0.0
     status = _fit(state)
     if status != SINGULAR:
-        copy_vector(trial, theta, size)
+        copy_vector(trial, theta, len(theta))
         copy_matrix(state.newton.hessian, state.information)
-        invert_factor(state.newton.factor, state.estimate.root)
-    return first + 1, status
-
-
-play_evill = compile_loop(choose, learn)
+        invert_factor(state.newton.factor, state.root)
+    return status

@@ -1,28 +1,32 @@
 """FALCON: inverse-gap weighting around an estimate that is refitted between epochs."""
 
-from typing import NamedTuple
+import math
+from typing import Any
 
-from ..jit import inline
-from ..play.loop import compile_loop
-from ..vector.layout import ArmSets, Floats, Plays
-from .frozen import learn, look_ahead
-from .inverse_gaps import GapWork, choose_by_gaps
-from .switching import Switching, acting
-
-
-class Falcon(NamedTuple):
-    switching: Switching
-    work: GapWork
-    rates: Floats  # of each epoch: one more than the schedule has times
+from ..jit import kernel
+from ..play.policy import ALL_SCORES, reward_span
+from ..play.rounds import Rounds
+from ..play.schedule import times_passed
+from ..state.fields import constant, link, part
+from .frozen import Frozen
+from .inverse_gaps import Gaps, choose_by_gaps
 
 
-@inline
-def choose(state: Falcon, n_samples: int, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
-    end, epoch = look_ahead(state.switching, n_samples, first, stop), 0
-    for time in state.switching.times:
-        epoch += time <= n_samples
-    choose_by_gaps(acting(state.switching), state.rates[epoch], sets, plays, first, end, state.work)
-    return end
+class Falcon(Frozen):
+    choose: Any = link(lambda n: choose)
+    cache_use: int = constant(ALL_SCORES)
+    rate: float = constant()
+    delta: float = constant(0.05)
+    gaps: Gaps = part()
 
 
-play_falcon = compile_loop(choose, learn)
+@kernel
+def choose(state: Falcon, rounds: Rounds, first: int, stop: int) -> int:
+    # Without listed times, each update on request ends an epoch.
+    times, n_ended, n_fitted = state.schedule.update_times, state.updates.count, state.switched_at
+    if len(times):
+        n_ended = times_passed(state.schedule, state.n_samples)
+        n_fitted = times[n_ended - 1] if n_ended else 0
+    error = state.theta.size + math.log((n_ended + 1) * math.log(max(n_fitted, 2))) - math.log(state.delta)
+    rate = state.rate * math.sqrt(n_fitted / error) / reward_span(state)
+    return choose_by_gaps(state, rate, rounds, first, stop, state.gaps)

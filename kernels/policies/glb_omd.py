@@ -1,50 +1,45 @@
 """GLB-OMD: the update of OFUL-MLogB at K = 1, with optimism on the scale of logits."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
-from ..jit import inline, kernel
-from ..model.logistic import along
+from ..jit import kernel
+from ..model.logistic import along, reward_sign
 from ..model.widths import squared_norm
-from ..play.borrowed import Lender, learn
-from ..play.choice import pick_best
-from ..play.loop import compile_loop
-from ..vector.layout import ArmSets, Floats, Plays
+from ..play.choice import play_best
+from ..play.rounds import Rounds
+from ..state.fields import constant, link
+from ..status import OK
 from ..vector.simd import LANES, fma, sqrt, store
+from .oful_mlogb import MirrorDescent
 
 
-class Radius(NamedTuple):
-    """In round t, its square is constant + weight ln(1 + rate t)."""
+class GlbOmd(MirrorDescent):
+    """In round t, the square of its radius is radius_constant + radius_weight ln(1 + t / (4 lambda))."""
 
-    constant: float
-    weight: float
-    rate: float
-
-
-class GlbOmd(NamedTuple):
-    theta: Floats
-    root: Floats  # the inverse root of H
-    lender: Lender  # OFUL-MLogB, on the same two
-    scores: Floats
-    radius: Radius
-    sign: float  # of the reward
+    choose: Any = link(lambda n: choose)
+    prepare: Any = link(lambda n: renew_radius)
+    score: Any = link(lambda n: None)
+    radius_constant: float = constant()
+    radius_weight: float = constant()
 
 
 @kernel
-def radius_after(radius: Radius, n_samples: int) -> float:
-    return math.sqrt(radius.constant + radius.weight * math.log1p(radius.rate * (n_samples + 1.0)))
+def renew_radius(state: GlbOmd) -> int:
+    growth = math.log1p((state.n_samples + 1.0) / (4.0 * state.regularization))
+    state.radius = math.sqrt(state.radius_constant + state.radius_weight * growth)
+    return OK
 
 
-@inline
-def choose(state: GlbOmd, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    start, end, scores = sets.starts[t], sets.starts[t + 1], state.scores
-    radius = radius_after(state.radius, n_samples)
-    for lane in range(start, end, LANES):
-        logits = state.sign * along(state.theta, sets.features, lane)
-        norms = sqrt(squared_norm(state.root, sets.features, lane))
-        store(fma(radius, norms, logits), scores, lane - start)
-    plays.chosen[t] = pick_best(scores, 0, end - start, plays.draws[t, 0], plays.probabilities, start)
+@kernel
+def choose(state: GlbOmd, rounds: Rounds, t: int, stop: int) -> int:
+    start, scores = rounds.starts[t], state.work.scores
+    for lane in range(start, rounds.starts[t + 1], LANES):
+        logits = reward_sign(state.rewards) * along(state.theta[0], rounds.features, lane)
+        store(
+            fma(state.radius, sqrt(squared_norm(state.root, rounds.features, lane)), logits),
+            scores,
+            lane - start,
+        )
+    play_best(rounds, t, scores, 0)
     return t + 1
-
-
-play_glb_omd = compile_loop(choose, learn)

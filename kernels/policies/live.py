@@ -1,16 +1,18 @@
 """RS-MNL that scores with the current H, which changes with every sample."""
 
 import math
+from typing import Any
 
-from ..jit import inline
+from ..calls import call, is_linked
+from ..jit import inline, kernel
 from ..model.information import add_sample
-from ..model.ridge import room
+from ..model.ridge import until_full
 from ..model.samples import append
-from ..model.widths import Estimate, score_arms
-from ..play.choice import play_only, tie_floor
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED, SINGULAR
-from ..vector.layout import ArmSets, Book, Plays
+from ..play.choice import chunk_end, play_only, tie_floor
+from ..play.rounds import Feedback, Rounds
+from ..state.fields import constant, derived, link, part
+from ..status import OK, SINGULAR
+from ..vector.layout import NO_LIMIT, leading
 from ..vector.simd import (
     LANES,
     bits,
@@ -24,31 +26,50 @@ from ..vector.simd import (
     splat,
     where,
 )
-from .frozen import Frozen
-from .optimism import ScoreWork, choose_round, chunk_end
-from .switching import acting, refit_afresh, switch, until_overdue, until_scheduled, weigh
+from .estimating import acting
+from .optimism import Scores, choose_exactly
+from .switching import Switching, refit_afresh, until_overdue
 
 # Covers the rounding of a width, under an ill-conditioned H too.
 _WIDTH_MARGIN = 1e-6
 
 
-@inline
-def score_ahead(
-    estimate: Estimate, book: Book, sets: ArmSets, first: int, stop: int, work: ScoreWork
-) -> None:
-    """Score some of the rounds first..stop. They lie a pack further on, out of the way of `choose_round`."""
-    book.scored, book.base = chunk_end(sets.starts, first, stop), sets.starts[first] - LANES
-    means, widths, last = work.means[LANES:], work.scores[LANES:], sets.starts[book.scored]
-    score_arms(estimate, sets.features, sets.starts[first], last, means, widths, work.width)
+class Live(Switching):
+    """Many rounds are scored at once, and again one by one only where that leaves the choice open."""
+
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    frozen: bool = constant(False)
+    lookahead: int = derived(NO_LIMIT)
+    base: int = derived()  # the lane of position 0 of the rounds that are `scored`
+    drift: float = derived()  # det H has since grown by this share
+    work: Scores = part()
 
 
 @inline
-def settle_by_bounds(sets: ArmSets, plays: Plays, t: int, base: int, growth: float, work: ScoreWork) -> bool:
+def score_ahead(state: Live, rounds: Rounds, first: int, stop: int) -> None:
+    """Score some of the rounds first..stop. They lie a pack further on, out of the way of `choose_exactly`."""
+    state.scored, state.base = chunk_end(rounds.starts, first, stop), rounds.starts[first] - LANES
+    means, widths, last = state.work.means[LANES:], state.work.scores[LANES:], rounds.starts[state.scored]
+    call(
+        state.score,
+        acting(state),
+        rounds.features,
+        rounds.starts[first],
+        last,
+        means,
+        widths,
+        state.width_work,
+    )
+
+
+@inline
+def settle_by_bounds(state: Live, rounds: Rounds, t: int, growth: float) -> bool:
     """Play round t if the scores ahead leave one arm in the running.
 
     H has since grown by at most the factor 1 + `growth` in any direction, so no width has shrunk by more.
     """
-    start, stop = sets.starts[t] - base, sets.starts[t + 1] - base
+    start, stop, work = rounds.starts[t] - state.base, rounds.starts[t + 1] - state.base, state.work
     shrink, lower = (1.0 - _WIDTH_MARGIN) / (1.0 + growth), splat(-math.inf)
     for at in range(start, stop, LANES):
         score = fma(load(work.scores, at), shrink, load(work.means, at))
@@ -59,46 +80,37 @@ def settle_by_bounds(sets: ArmSets, plays: Plays, t: int, base: int, growth: flo
         found = bits((upper >= floor) & first_lanes(stop - at))
         contenders += count_bits(found)
         arm = at - start + lowest_bit(found) if found else arm
-    play_only(sets, plays, t, arm)
+    play_only(rounds, t, arm)
     return contenders == 1
 
 
-@inline
-def choose(state: Frozen, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    """Many rounds are scored at once, and again one by one only where that leaves the choice open.
-
-    book.scored must be 0 when the loop is entered.
-    """
-    book, work, estimate = state.switching.book, state.work, acting(state.switching)
-    if t >= book.scored:
+@kernel
+def choose(state: Live, rounds: Rounds, t: int, stop: int) -> int:
+    if t >= state.scored:
         # Over this many rounds det H grows by about a thousandth.
-        ahead, book.drift = min(n_samples // (800 * estimate.theta.size), stop - t), 0.0
+        ahead, state.drift = min(state.n_samples // (800 * state.theta.size), stop - t), 0.0
         if ahead > 1:
-            score_ahead(estimate, book, sets, t, t + ahead, work)
-    if t >= book.scored or not settle_by_bounds(sets, plays, t, book.base, book.drift, work):
-        choose_round(estimate, sets, plays, t, work)
+            score_ahead(state, rounds, t, t + ahead)
+    if t >= state.scored or not settle_by_bounds(state, rounds, t, state.drift):
+        choose_exactly(state, rounds, t, t + 1, state.work)
     return t + 1
 
 
-@inline
-def learn(state: Frozen, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    switching, status = state.switching, CONVERGED
-    book, z = switching.book, switching.width_work.z
-    if room(switching.ridge) == 0:
-        status = refit_afresh(switching, switching.root[:0])
+@kernel
+def learn(state: Live, queue: Feedback, first: int, stop: int) -> int:
+    samples, status, until = queue.samples, OK, until_overdue(state)
+    if until_full(state.ridge) == 0:
+        status = refit_afresh(state, leading(state.ridge.information, 0))
         if status & SINGULAR:
-            return first, status
-    weight = weigh(switching, tape.samples, first) if len(switching.arm_root) else 1.0
-    append(switching.ridge.samples, tape.samples, first, first + 1)
-    growth = add_sample(
-        switching.theta, tape.samples, first, weight, switching.root, z, switching.update_work
-    )
-    book.drift += growth * (1.0 + book.drift)
-    book.allowance -= math.log1p(growth)
-    until = until_scheduled(switching, n_samples) if book.scheduled else until_overdue(switching, n_samples)
-    if until == 1 or (not book.scheduled and book.allowance <= 0.0):
-        status |= switch(switching, n_samples + 1)
-    return first + 1, status
-
-
-play_live = compile_loop(choose, learn)
+            return status
+    if is_linked(state.weigh):
+        call(state.weigh, state, samples, first, first + 1)
+    append(state.ridge.samples, samples, first, first + 1)
+    weight, z = samples[len(samples) - 1, first], state.width_work.z
+    growth = add_sample(state.theta, samples, first, weight, state.root, z, state.update_work)
+    state.drift += growth * (1.0 + state.drift)
+    state.allowance -= math.log1p(growth)
+    state.n_samples += 1
+    if until == 1 or (not state.schedule.scheduled and state.allowance <= 0.0):
+        status |= call(state.update, state, math.nan)
+    return status

@@ -4,22 +4,26 @@ The root of H is a function of the samples alone, so no result depends on when i
 """
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.linalg import copy_matrix
 from ..algebra.small import invert_small
-from ..jit import helper, inline
-from ..model.ridge import room
+from ..calls import call, is_linked
+from ..jit import helper, inline, kernel
+from ..model.ridge import until_full
 from ..model.samples import append
 from ..model.softmax import softmax
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED, SINGULAR
-from ..vector.layout import ArmSets, Book, Floats, Plays, book_type, pack_rows, square_matrix
+from ..play.rounds import Feedback, Rounds
+from ..state.fields import constant, derived, link, pack_shape, scratch, square_shape, stored
+from ..status import OK, SINGULAR
+from ..vector.layout import Floats, leading
 from ..vector.simd import LANES, entry_of, fma, load, splat, store
-from .live import score_ahead, settle_by_bounds
-from .optimism import ScoreWork, choose_round
-from .switching import Switching, acting, refit_afresh, switch, until_overdue, until_scheduled, weigh
+from .live import Live, score_ahead, settle_by_bounds
+from .optimism import choose_exactly
+from .switching import refit_afresh, until_overdue
 
+# Up to this many parameters, a factorisation costs about as much as an update of the root.
+LARGEST_SUMMED = 10
 # More rounds scored ahead need fewer factorisations, but more of them stay open. So many times sqrt(step)
 # are best, and above the largest step nearly all stay open.
 _WINDOW = 0.1
@@ -27,94 +31,89 @@ _LARGEST_STEP = 8e-4
 # Covers arms a little over unit length, and rounding.
 _STEP_MARGIN = 1.01
 
-_sums_book = book_type(
-    rooted_at=0,  # the root and the allowance are those after this many samples, or after the last switch
-    scored_at=0,  # the samples behind the scores ahead
-    step=math.inf,  # one sample adds at most step * H to H
-    measured_at=-1,
-)
+
+def memberships(n_outcomes: int, dim: int) -> tuple[float, ...]:
+    """The setting `blocks`: row k is 1 at the parameters of outcome k, and row K + j at those of feature j."""
+    places = [(at // dim, n_outcomes + at % dim) if at < n_outcomes * dim else () for at in range(LANES)]
+    return tuple(float(row in rows) for row in range(n_outcomes + dim) for rows in places)
 
 
-class LiveSums(NamedTuple):
-    book: Book
-    blocks: Floats  # row k is 1 at the parameters of outcome k, and row K + j at those of feature j
-    scratch: Floats
-    trial: Floats
-    trial_root: Floats
-
-
-def live_sums(n_outcomes: int, dim: int) -> LiveSums:
-    size = n_outcomes * dim
-    blocks = pack_rows(n_outcomes + dim)
-    for at in range(size):
-        blocks[at // dim, at] = blocks[n_outcomes + at % dim, at] = 1.0
-    return LiveSums(_sums_book(), blocks, pack_rows(size + 1), square_matrix(size), square_matrix(size))
-
-
-class Summing(NamedTuple):
-    switching: Switching  # its `tested` is H
-    work: ScoreWork
-    sums: LiveSums
-
-
-@inline
-def _has_root(state: Summing, n_samples: int) -> bool:
-    """Bring the root and the allowance up to date. Return False if precision is lost."""
-    switching, sums = state.switching, state.sums
-    if n_samples != sums.book.rooted_at and n_samples != switching.book.switched_at:
-        log_det = invert_small(switching.tested, switching.root, sums.scratch)
-        if math.isnan(log_det):
-            return False
-        switching.book.allowance, sums.book.rooted_at = switching.book.threshold - log_det, n_samples
-    return True
+class Summing(Live):
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    settle: Any = link(lambda n: settle)
+    blocks: Floats = constant(lambda n: pack_shape(n.n_outcomes + n.dim))
+    tested: Floats = stored(lambda n: square_shape(n.size), diagonal=lambda n: n.regularization)  # H
+    threshold: float = stored(lambda n: n.size * math.log(n.regularization) + n.log_factor)
+    rooted_at: int = derived()  # the root and the allowance are those after this many samples
+    scored_at: int = derived()  # the samples behind the scores ahead
+    step: float = derived(math.inf)  # one sample adds at most step * H to H
+    stepped_at: int = derived(-1)
+    pivots: Floats = scratch(lambda n: pack_shape(n.size + 1))
+    trial: Floats = scratch(lambda n: square_shape(n.size))
+    trial_root: Floats = scratch(lambda n: square_shape(n.size))
 
 
 @helper
-def _measure_step(state: Summing, n_samples: int) -> None:
+def _has_root(state: Summing) -> bool:
+    """Bring the root and the allowance up to date. Return False if precision is lost."""
+    if state.n_samples != state.rooted_at and state.n_samples != state.switched_at:
+        log_det = invert_small(state.tested, state.root, state.pivots)
+        if math.isnan(log_det):
+            state.fault = SINGULAR
+            return False
+        state.allowance, state.rooted_at = state.threshold - log_det, state.n_samples
+    return True
+
+
+@kernel
+def settle(state: Summing) -> int:
+    return OK if _has_root(state) else SINGULAR
+
+
+@helper
+def _measure_step(state: Summing) -> None:
     """Find a step with step * H >= B kron I, where B = (I - 11' / (K + 1)) / 2 is Böhning's bound on A."""
-    (n_outcomes, dim), sums = state.switching.theta.shape, state.sums
-    sums.book.measured_at, sums.book.step = n_samples, math.inf
-    step = 2.0 * dim / (n_samples + 4.0 * dim * state.switching.ridge.book.regularization)
+    n_outcomes, dim = state.theta.shape
+    state.stepped_at, state.step = state.n_samples, math.inf
+    step = 2.0 * dim / (state.n_samples + 4.0 * dim * state.regularization)
     while step < _LARGEST_STEP:
-        copy_matrix(state.switching.tested, sums.trial)
+        copy_matrix(state.tested, state.trial)
         for k in range(n_outcomes):
             for other in range(n_outcomes):
                 for j in range(dim):
                     bound = 0.5 * ((k == other) - 1.0 / (n_outcomes + 1))
-                    sums.trial[k * dim + j, other * dim + j] -= bound / step
-        if not math.isnan(invert_small(sums.trial, sums.trial_root, sums.scratch)):
-            sums.book.step = _STEP_MARGIN * step
+                    state.trial[k * dim + j, other * dim + j] -= bound / step
+        if not math.isnan(invert_small(state.trial, state.trial_root, state.pivots)):
+            state.step = _STEP_MARGIN * step
             return
         step *= 1.3
 
 
 @inline
-def _step(state: Summing, n_samples: int) -> float:
+def _step(state: Summing) -> float:
     """Between two switches H only grows, so an old step still holds."""
-    measured_at = state.sums.book.measured_at
-    if state.switching.book.switched_at > measured_at or 4 * n_samples > 5 * measured_at:
-        _measure_step(state, n_samples)
-    return state.sums.book.step
+    if state.switched_at > state.stepped_at or 4 * state.n_samples > 5 * state.stepped_at:
+        _measure_step(state)
+    return state.step
 
 
-@inline
-def choose(state: Summing, n_samples: int, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
-    """Go on while widths from an earlier H settle the choice. book.scored must be 0 when the loop begins."""
-    book, sums, estimate = state.switching.book, state.sums.book, acting(state.switching)
-    step, t = _step(state, n_samples), first
-    if first >= book.scored:
-        if not _has_root(state, n_samples):
+@kernel
+def choose(state: Summing, rounds: Rounds, first: int, stop: int) -> int:
+    """Go on while widths from an earlier H settle the choice."""
+    step, t = _step(state), first
+    if first >= state.scored:
+        if not _has_root(state):
             return first
-        book.scored, sums.scored_at = 0, n_samples
+        state.scored, state.scored_at = 0, state.n_samples
         if step < math.inf and first + 1 < stop:
-            end = min(first + int(_WINDOW / math.sqrt(step)) + 1, stop)
-            score_ahead(estimate, book, sets, first, end, state.work)
+            score_ahead(state, rounds, first, min(first + int(_WINDOW / math.sqrt(step)) + 1, stop))
     # Each round makes at most one more sample due.
-    before = n_samples - sums.scored_at - first
-    while t < book.scored and settle_by_bounds(sets, plays, t, book.base, (before + t) * step, state.work):
+    before = state.n_samples - state.scored_at - first
+    while t < state.scored and settle_by_bounds(state, rounds, t, (before + t) * step):
         t += 1
-    if t == first and _has_root(state, n_samples):
-        choose_round(estimate, sets, plays, t, state.work)
+    if t == first and _has_root(state):
+        choose_exactly(state, rounds, t, t + 1, state.work)
         t += 1
     return t
 
@@ -122,10 +121,9 @@ def choose(state: Summing, n_samples: int, sets: ArmSets, plays: Plays, first: i
 @inline
 def _add_information(state: Summing, samples: Floats, first: int, stop: int) -> None:
     """Add the samples to H one after the other."""
-    (n_outcomes, dim), blocks, matrix = state.switching.theta.shape, state.sums.blocks, state.switching.tested
-    z = state.switching.width_work.z
+    (n_outcomes, dim), blocks, matrix, z = state.theta.shape, state.blocks, state.tested, state.width_work.z
     for start in range(first, stop, LANES):
-        softmax(state.switching.theta, samples, start, z)
+        softmax(state.theta, samples, start, z)
         for column in range(start, min(start + LANES, stop)):
             weight, arm, chances = entry_of(samples, dim + 1, column), splat(0.0), splat(0.0)
             for j in range(dim):
@@ -135,37 +133,31 @@ def _add_information(state: Summing, samples: Floats, first: int, stop: int) -> 
             for k in range(n_outcomes):
                 row = (load(blocks, k) - chances) * arm * (weight * entry_of(z, k, column - start))
                 for j in range(dim):
-                    store(
-                        fma(entry_of(samples, j, column), row, load(matrix, k * dim + j)), matrix, k * dim + j
-                    )
+                    at = k * dim + j
+                    store(fma(entry_of(samples, j, column), row, load(matrix, at)), matrix, at)
 
 
-@inline
-def learn(state: Summing, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    switching, status = state.switching, CONVERGED
-    book = switching.book
-    if room(switching.ridge) == 0:
-        status = refit_afresh(switching, switching.root[:0])
+@kernel
+def learn(state: Summing, queue: Feedback, first: int, stop: int) -> int:
+    status, until, scheduled = OK, until_overdue(state), state.schedule.scheduled
+    if until_full(state.ridge) == 0:
+        status = refit_afresh(state, leading(state.ridge.information, 0))
         if status & SINGULAR:
-            return first, status
-    count = min(stop - first, room(switching.ridge))
+            return status
+    count = min(stop - first, until_full(state.ridge), until)
     # A sample has rank K, so this bounds what it adds to ln det H.
-    growth = len(switching.rewards) * _step(state, n_samples)
-    until = until_scheduled(switching, n_samples) if book.scheduled else until_overdue(switching, n_samples)
-    count = min(count, until)
-    if count > 1 and not book.scheduled:
-        count = int(min(max(book.allowance, 0.0) / growth + 1.0, count))
-    for column in range(first, first + count if len(switching.arm_root) else first):
-        weigh(switching, tape.samples, column)
-    _add_information(state, tape.samples, first, first + count)
-    append(switching.ridge.samples, tape.samples, first, first + count)
-    book.allowance -= count * growth
-    tested = not book.scheduled and book.allowance <= 0.0
-    if (tested or (book.scored == 0 and first + count == stop)) and not _has_root(state, n_samples + count):
-        return first + count, status | SINGULAR
-    if count == until or (tested and book.allowance <= 0.0):
-        status |= switch(switching, n_samples + count)
-    return first + count, status
-
-
-play_summing = compile_loop(choose, learn)
+    growth = len(state.theta) * _step(state)
+    if count > 1 and not scheduled:
+        count = int(min(max(state.allowance, 0.0) / growth + 1.0, count))
+    if is_linked(state.weigh):
+        call(state.weigh, state, queue.samples, first, first + count)
+    _add_information(state, queue.samples, first, first + count)
+    append(state.ridge.samples, queue.samples, first, first + count)
+    state.n_samples += count
+    state.allowance -= count * growth
+    tested = not scheduled and state.allowance <= 0.0
+    if (tested or (state.scored == 0 and first + count == stop)) and not _has_root(state):
+        return status | SINGULAR
+    if count == until or (tested and state.allowance <= 0.0):
+        status |= call(state.update, state, math.nan)
+    return status

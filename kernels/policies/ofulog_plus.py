@@ -5,11 +5,11 @@ the loss is evaluated tightens the bounds of all arms, and an arm is left once i
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..algebra.linalg import dot, invert_factor
+from ..algebra.linalg import copy_vector, dot, invert_factor
 from ..algebra.vectors import inner
-from ..calls import call_at
+from ..calls import call
 from ..jit import helper, inline, kernel
 from ..model.ball_fit import (
     MOST_HALVINGS,
@@ -22,17 +22,17 @@ from ..model.ball_fit import (
     factor_with_ridge,
     fit_in_ball,
     model_step,
-    model_work,
-    origin,
     try_step,
 )
-from ..model.logistic import along
-from ..model.samples import Store, append
+from ..model.logistic import along, reward_sign
+from ..model.samples import Samples, append, can_store
 from ..model.widths import squared_norm
-from ..play.choice import count_at_least, largest_in, pick_best, tie_floor
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED
-from ..vector.layout import ArmSets, Floats, Plays, lane_vector, square_matrix
+from ..play.choice import count_at_least, largest_in, play_best, tie_floor
+from ..play.policy import PolicyState
+from ..play.rounds import Feedback, Rounds
+from ..state.fields import constant, lane_shape, link, part, scratch, square_shape
+from ..status import OK
+from ..vector.layout import NO_LIMIT, Floats, Matrix
 from ..vector.simd import LANES, Pack, fma, load, maximum, splat, sqrt, store, where
 
 # Both are relative to the radius of the ball.
@@ -47,21 +47,31 @@ _MARGIN = 1.001
 _GROUP = 16 * LANES
 
 
-class Excess(NamedTuple):
-    """After n samples the loss may exceed its least by constant + weight ln max(e, offset + rate n)."""
-
-    constant: float
-    weight: float
-    offset: float
-    rate: float
-
-
-class LossSet(NamedTuple):
-    centre: Point  # the fit
-    param_bound: float
-    excess: Excess
-    sign: float  # of the reward: u is that of sign * x
-    ridge: float  # above 0, the set is the ellipsoid |theta - fit|^2_(Hessian + ridge) <= excess instead
+class LossSet(PolicyState):
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    prepare: Any = link(lambda n: renew_radius)
+    reserve: Any = link(lambda n: reserve)
+    search: Any = link(lambda n: search_set)
+    update_every: int = constant(1)
+    param_bound: float = constant()
+    # After n samples the loss may exceed its least by constant + weight ln max(e, offset + rate n).
+    excess_constant: float = constant()
+    excess_weight: float = constant()
+    excess_offset: float = constant()
+    excess_rate: float = constant()
+    # Above 0, the set is the ellipsoid |theta - fit|^2_(Hessian + this) <= excess instead.
+    ellipsoid_ridge: float = constant()
+    centre: Point = part(is_fit=True)
+    samples: Samples = part()
+    values: Floats = scratch(lambda n: lane_shape(n.most_arms))  # out: lower bounds on u(x)
+    # For one group of arms: bounds on u(x), and their norms.
+    lower: Floats = scratch(lambda n: lane_shape(_GROUP))
+    upper: Floats = scratch(lambda n: lane_shape(_GROUP))
+    lengths: Floats = scratch(lambda n: lane_shape(_GROUP))
+    root: Floats = scratch(lambda n: square_shape(n.dim))
+    point: Point = part()
+    model: ModelWork = part()
 
 
 class _Goal(NamedTuple):
@@ -70,23 +80,21 @@ class _Goal(NamedTuple):
     best_elsewhere: float
 
 
-class SearchWork(NamedTuple):
-    lower: Floats
-    upper: Floats
-    lengths: Floats
-    root: Floats
-    point: Point
-    model: ModelWork
-
-
-def search_work(dim: int, most_arms: int) -> SearchWork:
-    lower, upper, lengths = map(lane_vector, (most_arms, _GROUP, _GROUP))
-    return SearchWork(lower, upper, lengths, square_matrix(dim), origin(dim), model_work(dim))
+@inline
+def _excess(state: LossSet) -> float:
+    growth = state.excess_offset + state.excess_rate * state.n_samples
+    return state.excess_constant + state.excess_weight * math.log(max(math.e, growth))
 
 
 @kernel
-def allowed_excess(excess: Excess, count: int) -> float:
-    return excess.constant + excess.weight * math.log(max(math.e, excess.offset + excess.rate * count))
+def renew_radius(state: LossSet) -> int:
+    state.radius = math.sqrt(_excess(state))
+    return OK
+
+
+@kernel
+def reserve(state: LossSet, n_samples: int, n_rounds: int) -> bool:
+    return can_store(state.samples, n_samples, NO_LIMIT)
 
 
 @inline
@@ -95,19 +103,17 @@ def _minimum(left: Pack, right: Pack) -> Pack:
 
 
 @helper
-def _first_bounds(
-    region: LossSet, excess: float, features: Floats, start: int, stop: int, work: SearchWork
-) -> None:
+def _first_bounds(state: LossSet, excess: float, features: Floats, start: int, stop: int) -> None:
     """Bound u(x) from the fit alone.
 
     A step D from it raises the loss by at least |D|^2_G / (2 + |D|), with G the Hessian there.
     """
-    bound, dim = region.param_bound, len(features)
-    ridge = factor_hessian(region.centre, 0.0, bound, work.model)
-    invert_factor(work.model.factor, work.root)
+    bound, dim = state.param_bound, len(state.root)
+    ridge = factor_hessian(state.centre, 0.0, bound, state.model)
+    invert_factor(state.model.factor, state.root)
     variance = 0.0
     for i in range(dim):
-        variance += inner(work.root[i], work.root[i], dim)
+        variance += inner(state.root[i], state.root[i], dim)
     distance = 2.0 * bound
     for _ in range(4):
         radius = (
@@ -115,171 +121,131 @@ def _first_bounds(
         )
         distance = min(distance, radius * math.sqrt(variance))
     for lane in range(start, stop, LANES):
-        logits, length2 = region.sign * along(region.centre.theta, features, lane), splat(0.0)
+        logits, length2 = reward_sign(state.rewards) * along(state.centre.theta, features, lane), splat(0.0)
         for j in range(dim):
             length2 = fma(load(features, j, lane), load(features, j, lane), length2)
-        upper = fma(radius, sqrt(squared_norm(work.root, features, lane)), logits)
-        store(logits, work.lower, lane - start)
-        store(maximum(_minimum(upper, bound * sqrt(length2)), logits), work.upper, lane - start)
-        store(sqrt(length2), work.lengths, lane - start)
+        upper = fma(radius, sqrt(squared_norm(state.root, features, lane)), logits)
+        store(logits, state.lower, lane - start)
+        store(maximum(_minimum(upper, bound * sqrt(length2)), logits), state.upper, lane - start)
+        store(sqrt(length2), state.lengths, lane - start)
 
 
 @helper
-def _tighten(
-    region: LossSet, level: float, features: Floats, start: int, stop: int, work: SearchWork
-) -> None:
+def _tighten(state: LossSet, level: float, features: Floats, start: int, stop: int) -> None:
     """Use the trial point. By convexity, its tangent cuts the ball, and a part of the way to it is inside."""
-    trial, centre, bound, dim = work.model.trial, region.centre, region.param_bound, len(features)
-    loss = trial.loss[0]
-    share = 1.0 if loss <= level else (level - centre.loss[0]) / (loss - centre.loss[0])
+    trial, centre, bound, dim = state.model.trial, state.centre, state.param_bound, len(state.root)
+    loss = trial.loss
+    share = 1.0 if loss <= level else (level - centre.loss) / (loss - centre.loss)
     steepness = math.sqrt(dot(trial.gradient, trial.gradient, dim))
     height = (level - loss + dot(trial.gradient, trial.theta, dim)) / steepness
     rim = math.sqrt(max((bound - height) * (bound + height), 0.0))
     for lane in range(start, stop, LANES):
         at, inside = lane - start, (1.0 - share) * along(centre.theta, features, lane)
-        inside = region.sign * fma(share, along(trial.theta, features, lane), inside)
-        lower, upper = maximum(inside, load(work.lower, at)), load(work.upper, at)
+        inside = reward_sign(state.rewards) * fma(share, along(trial.theta, features, lane), inside)
+        lower, upper = maximum(inside, load(state.lower, at)), load(state.upper, at)
         if steepness > 1e-100 and height < bound:
             normal, across2 = along(trial.gradient, features, lane) * (1.0 / steepness), splat(0.0)
             for j in range(dim):
                 across = fma(-trial.gradient[j] / steepness, normal, load(features, j, lane))
                 across2 = fma(across, across, across2)
-            normal *= region.sign
+            normal *= reward_sign(state.rewards)
             on_rim = _minimum(upper, fma(height, normal, rim * sqrt(across2)))
-            upper = where(bound * normal > height * load(work.lengths, at), on_rim, upper)
-        store(lower, work.lower, at)
-        store(maximum(upper, lower), work.upper, at)
+            upper = where(bound * normal > height * load(state.lengths, at), on_rim, upper)
+        store(lower, state.lower, at)
+        store(maximum(upper, lower), state.upper, at)
 
 
 @helper
-def _floor(n_arms: int, goal: _Goal, work: SearchWork) -> float:
+def _floor(n_arms: int, goal: _Goal, state: LossSet) -> float:
     """An arm whose upper bound is below this needs no more work. It is infinite once the winner is known."""
     if goal.every_arm:
         return -math.inf
-    floor = tie_floor(max(largest_in(work.lower, 0, n_arms), goal.best_elsewhere))
-    return math.inf if goal.whole_set and count_at_least(work.upper, 0, n_arms, floor)[0] == 1 else floor
+    floor = tie_floor(max(largest_in(state.lower, 0, n_arms), goal.best_elsewhere))
+    return math.inf if goal.whole_set and count_at_least(state.upper, 0, n_arms, floor)[0] == 1 else floor
 
 
 @inline
-def _is_open(arm: int, floor: float, bound: float, work: SearchWork) -> bool:
-    return work.upper[arm] >= floor and work.upper[arm] - work.lower[arm] > _GAP * bound * work.lengths[arm]
+def _is_open(arm: int, floor: float, bound: float, state: LossSet) -> bool:
+    return (
+        state.upper[arm] >= floor and state.upper[arm] - state.lower[arm] > _GAP * bound * state.lengths[arm]
+    )
 
 
 @helper
-def _search_group(
-    region: LossSet,
-    samples: Floats,
-    count: int,
-    features: Floats,
-    start: int,
-    stop: int,
-    goal: _Goal,
-    work: SearchWork,
-) -> None:
-    model, bound, dim, n_arms = work.model, region.param_bound, len(features), stop - start
-    excess = allowed_excess(region.excess, count)
-    level = region.centre.loss[0] + excess
-    _first_bounds(region, excess, features, start, stop, work)
+def _search_group(state: LossSet, features: Floats, start: int, stop: int, goal: _Goal) -> None:
+    model, bound, dim, n_arms = state.model, state.param_bound, len(state.root), stop - start
+    excess, samples, count = _excess(state), state.samples.matrix, state.samples.count
+    level = state.centre.loss + excess
+    _first_bounds(state, excess, features, start, stop)
     while True:
-        arm, floor = -1, _floor(n_arms, goal, work)
+        arm, floor = -1, _floor(n_arms, goal, state)
         for other in range(n_arms):
-            if _is_open(other, floor, bound, work) and (arm < 0 or work.lower[other] > work.lower[arm]):
+            if _is_open(other, floor, bound, state) and (arm < 0 or state.lower[other] > state.lower[arm]):
                 arm = other
         if arm < 0:
             return
         for j in range(dim):
-            model.direction[j] = region.sign * features[j, start + arm] / work.lengths[arm]
+            model.direction[j] = reward_sign(state.rewards) * features[j, start + arm] / state.lengths[arm]
         for step in range(_MOST_STEPS):
             bold = step < _BOLD_STEPS
             if step == 0 or step == _BOLD_STEPS:
-                copy_point(region.centre, work.point)
-            model_step(work.point, level, bound, ROUGH if bold else 0.0, model)
+                copy_point(state.centre, state.point)
+            model_step(state.point, level, bound, ROUGH if bold else 0.0, model)
             fraction, length = 1.0, math.sqrt(dot(model.step, model.step, dim))
             for _ in range(MOST_HALVINGS):
-                loss = try_step(work.point, fraction, samples, count, model)
-                _tighten(region, level, features, start, stop, work)
+                loss = try_step(state.point, fraction, samples, count, model)
+                _tighten(state, level, features, start, stop)
                 if bold or loss <= level:
                     break
                 fraction *= 0.5
-            floor = _floor(n_arms, goal, work)
-            if fraction * length <= _LAST_STEP * bound or not _is_open(arm, floor, bound, work):
+            floor = _floor(n_arms, goal, state)
+            if fraction * length <= _LAST_STEP * bound or not _is_open(arm, floor, bound, state):
                 break
-            copy_point(model.trial, work.point)
-        work.upper[arm] = work.lower[arm]
+            copy_point(model.trial, state.point)
+        state.upper[arm] = state.lower[arm]
 
 
 @helper
-def _score_ellipsoid(
-    region: LossSet, count: int, features: Floats, start: int, stop: int, work: SearchWork
-) -> None:
-    factor_with_ridge(region.centre, region.ridge, work.model)
-    invert_factor(work.model.factor, work.root)
-    radius = math.sqrt(allowed_excess(region.excess, count))
+def _score_ellipsoid(state: LossSet, features: Floats, start: int, stop: int) -> None:
+    factor_with_ridge(state.centre, state.ellipsoid_ridge, state.model)
+    invert_factor(state.model.factor, state.root)
     for lane in range(start, stop, LANES):
-        logits = region.sign * along(region.centre.theta, features, lane)
-        store(fma(radius, sqrt(squared_norm(work.root, features, lane)), logits), work.lower, lane - start)
+        logits = reward_sign(state.rewards) * along(state.centre.theta, features, lane)
+        store(
+            fma(state.radius, sqrt(squared_norm(state.root, features, lane)), logits),
+            state.values,
+            lane - start,
+        )
 
 
 @kernel
-def search_set(
-    region: LossSet,
-    samples: Floats,
-    count: int,
-    features: Floats,
-    start: int,
-    stop: int,
-    every_arm: bool,
-    work: SearchWork,
-) -> float:
-    """Write lower bounds on u(x), and return the largest: the best arms'. With `every_arm` all are exact."""
-    if region.ridge > 0.0:
-        _score_ellipsoid(region, count, features, start, stop, work)
-        return largest_in(work.lower, 0, stop - start)
+def search_set(state: LossSet, features: Matrix, start: int, stop: int, every_arm: bool) -> None:
+    """Write `values`. Those of the best arms are exact, and with `every_arm` all are."""
+    if state.ellipsoid_ridge > 0.0:
+        _score_ellipsoid(state, features, start, stop)
+        return
     best = -math.inf
     for first in range(start, stop, _GROUP):
-        end, goal = min(first + _GROUP, stop), _Goal(every_arm, stop - start <= _GROUP, best)
-        lower = work.lower[first - start :]
-        group = SearchWork(lower, work.upper, work.lengths, work.root, work.point, work.model)
-        _search_group(region, samples, count, features, first, end, goal, group)
-        best = max(best, largest_in(lower, 0, end - first))
-    return best
+        end = min(first + _GROUP, stop)
+        _search_group(state, features, first, end, _Goal(every_arm, stop - start <= _GROUP, best))
+        best = max(best, largest_in(state.lower, 0, end - first))
+        for arm in range(end - first):
+            state.values[first - start + arm] = state.lower[arm]
 
 
-class OFULog(NamedTuple):
-    region: LossSet
-    samples: Store
-    work: SearchWork
-    search_address: int
-
-
-@inline
-def choose(state: OFULog, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    (stored, matrix, _), start, end = state.samples, sets.starts[t], sets.starts[t + 1]
-    call_at(
-        state.search_address,
-        0.0,
-        state.region,
-        matrix,
-        stored.count,
-        sets.features,
-        start,
-        end,
-        False,
-        state.work,
-    )
-    plays.chosen[t] = pick_best(
-        state.work.lower, 0, end - start, plays.draws[t, 0], plays.probabilities, start
-    )
+@kernel
+def choose(state: LossSet, rounds: Rounds, t: int, stop: int) -> int:
+    call(state.search, state, rounds.features, rounds.starts[t], rounds.starts[t + 1], False)
+    play_best(rounds, t, state.values, 0)
     return t + 1
 
 
-@inline
-def learn(state: OFULog, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    region, (stored, matrix, _), model = state.region, state.samples, state.work.model
-    append(state.samples, tape.samples, first, first + 1)
-    add_samples(region.centre, matrix, stored.count - 1, stored.count, model.likelihood)
-    fit_in_ball(region.centre, matrix, stored.count, region.param_bound, model)
-    return first + 1, CONVERGED
-
-
-play_ofulog = compile_loop(choose, learn)
+@kernel
+def learn(state: LossSet, queue: Feedback, first: int, stop: int) -> int:
+    stored, centre = state.samples, state.centre
+    append(stored, queue.samples, first, first + 1)
+    add_samples(centre, stored.matrix, stored.count - 1, stored.count, state.model)
+    fit_in_ball(centre, stored.matrix, stored.count, state.param_bound, state.model)
+    copy_vector(centre.theta, state.theta[0], len(centre.theta))
+    state.n_samples += 1
+    return renew_radius(state)

@@ -1,38 +1,40 @@
 """Playing the best arm for an estimate, or for a draw from its Gaussian posterior."""
 
 import math
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any
 
 from ..algebra.vectors import apply_transpose
-from ..jit import helper, inline, kernel
-from ..model.softmax import mean_reward, softmax
-from ..model.widths import Estimate
-from ..play.choice import pick_best
+from ..calls import call, is_linked
+from ..jit import helper, inline
+from ..model.softmax import mean_reward
+from ..play.choice import pick_best, play_best
+from ..play.rounds import Rounds
+from ..state.base import State
+from ..state.fields import constant, lane_shape, link, scratch
 from ..vector.elementary import log
-from ..vector.layout import ArmSets, Floats, Plays, lane_matrix, lane_vector, pack_rows
+from ..vector.layout import Floats, flat
+from ..vector.pcg import fill_uniforms
 from ..vector.simd import LANES, Pack, fma, load, maximum, splat, sqrt, store
+from .estimating import Estimating
 
+_TRIALS_AT_ONCE = 64
 _SINE_TERMS = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(10, -1, -1))
 _COSINE_TERMS = tuple((-1) ** n / math.factorial(2 * n) for n in range(10, -1, -1))
 
 
-class DrawWork(NamedTuple):
-    theta: Floats  # the drawn parameter
-    pairs: Floats  # the two uniforms of each pair of normals
-    normals: Floats
-    shift: Floats
-    z: Floats
-    means: Floats
-    trials: Floats  # rows of uniforms, from which a round's probabilities are estimated; may be empty
+def _refine(state: Estimating) -> None:
+    """Change the parameter that has been drawn."""
 
 
-def draw_work(n_outcomes: int, dim: int, most_arms: int) -> DrawWork:
-    size = n_outcomes * dim
-    vectors = lane_vector(size), lane_vector(size)
-    per_arm = pack_rows(n_outcomes + 1), lane_vector(most_arms)
-    return DrawWork(np.zeros((n_outcomes, dim)), lane_matrix(2, size), *vectors, *per_arm, np.zeros((0, 0)))
+class Posterior(State):
+    probability_draws: int = constant()  # the trials behind a round's probabilities; 0 where nothing is drawn
+    refine: Any = link(lambda n: getattr(n, "refine", None), _refine)
+    drawn: Floats = scratch(lambda n: (n.n_outcomes, n.dim))
+    pairs: Floats = scratch(lambda n: lane_shape(2, n.size))  # the two uniforms of each pair of normals
+    normals: Floats = scratch(lambda n: lane_shape(n.size))
+    shift: Floats = scratch(lambda n: lane_shape(n.size))
+    means: Floats = scratch(lambda n: lane_shape(n.most_arms))
+    trials: Floats = scratch(lambda n: (_TRIALS_AT_ONCE, n.draws_per_round + (n.epsilon > 0)))
 
 
 def posterior_draws(size: int) -> int:
@@ -54,10 +56,10 @@ def _box_muller(first: Pack, second: Pack) -> tuple[Pack, Pack]:
     return length * (cosine - sine) * (cosine + sine), length * 2.0 * sine * cosine
 
 
-@helper
-def draw_theta(estimate: Estimate, uniforms: Floats, work: DrawWork) -> None:
-    """Draw from Normal(theta, first_scale^2 H^-1)."""
-    size, pairs = estimate.theta.size, work.pairs
+@inline
+def _draw_theta(state: Estimating, uniforms: Floats, work: Posterior) -> None:
+    """Draw from Normal(theta, radius^2 H^-1)."""
+    size, pairs = state.theta.size, work.pairs
     n_pairs = (size + 1) >> 1
     for pair in range(n_pairs):
         pairs[0, pair], pairs[1, pair] = uniforms[2 * pair + 1], uniforms[2 * pair + 2]
@@ -67,51 +69,62 @@ def draw_theta(estimate: Estimate, uniforms: Floats, work: DrawWork) -> None:
         store(odd, work.shift, at)
     for pair in range(size - n_pairs):
         work.normals[n_pairs + pair] = work.shift[pair]
-    apply_transpose(estimate.root, work.normals, work.shift)
-    centre, drawn = estimate.theta.reshape(size), work.theta.reshape(size)
+    apply_transpose(state.root, work.normals, work.shift)
+    centre, drawn = flat(state.theta), flat(work.drawn)
     for i in range(size):
-        drawn[i] = centre[i] + estimate.first_scale * work.shift[i]
+        drawn[i] = centre[i] + state.radius * work.shift[i]
 
 
 @helper
-def best_for_draw(
-    estimate: Estimate, sets: ArmSets, t: int, uniforms: Floats, probabilities: Floats, work: DrawWork
-) -> int:
-    """The arm of round t with the largest mean under one draw, or under the estimate if first_scale is 0."""
-    theta, start, stop = estimate.theta, sets.starts[t], sets.starts[t + 1]
-    if estimate.first_scale > 0.0:
-        draw_theta(estimate, uniforms, work)
-        theta = work.theta
-    for lane in range(start, stop, LANES):
-        softmax(theta, sets.features, lane, work.z)
-        store(mean_reward(estimate.rewards, work.z), work.means, lane - start)
-    return pick_best(work.means, 0, stop - start, uniforms[0], probabilities, start)
+def _write_means(state: Estimating, rounds: Rounds, t: int, uniforms: Floats, work: Posterior) -> None:
+    """Those of round t under one draw, or under the estimate itself if the radius is 0."""
+    theta, start = state.theta, rounds.starts[t]
+    if state.radius > 0.0 or is_linked(work.refine):
+        _draw_theta(state, uniforms, work)
+        theta = work.drawn
+        if is_linked(work.refine):
+            call(work.refine, state)
+    for lane in range(start, rounds.starts[t + 1], LANES):
+        store(
+            mean_reward(theta, state.rewards, rounds.features, lane, state.width_work.z),
+            work.means,
+            lane - start,
+        )
 
 
 @helper
-def _share_of_wins(estimate: Estimate, sets: ArmSets, t: int, shares: Floats, work: DrawWork) -> None:
-    """Write each arm's share of wins over the trials into round t's lanes. Ties split a win."""
-    draws = work.trials
-    start, stop = sets.starts[t], sets.starts[t + 1]
-    for lane in range(start, stop):
-        shares[lane] = 0.0
-    for row in range(len(draws)):
-        best_for_draw(estimate, sets, t, draws[row], shares[:0], work)
-        # Each arm's chance replaces its mean.
-        pick_best(work.means, 0, stop - start, 0.0, work.means, 0)
-        for lane in range(start, stop):
-            shares[lane] += work.means[lane - start]
-    for lane in range(start, stop):
-        shares[lane] /= len(draws)
+def _share_of_wins(state: Estimating, rounds: Rounds, t: int, work: Posterior) -> None:
+    """Write each arm's share of wins over the trials as its probability. Ties split a win.
+
+    The trials are the draws of this round and of those just before it. So an arm's share is never 0 if this
+    round will choose it, or if one of those has chosen it under the same policy.
+    """
+    start, n_arms, n_trials = (
+        rounds.starts[t],
+        rounds.starts[t + 1] - rounds.starts[t],
+        work.probability_draws,
+    )
+    earliest, shares = max(rounds.number + t * rounds.stride + 1 - n_trials, 0), rounds.probabilities
+    for arm in range(n_arms):
+        shares[start + arm] = 0.0
+    for trial in range(n_trials):
+        if trial % _TRIALS_AT_ONCE == 0:
+            fill_uniforms(state.key, (earliest + trial) * work.trials.shape[1], flat(work.trials))
+        _write_means(state, rounds, t, work.trials[trial % _TRIALS_AT_ONCE], work)
+        pick_best(work.means, 0, n_arms, 0.0, work.means, 0)  # Each arm's chance replaces its mean.
+        for arm in range(n_arms):
+            shares[start + arm] += work.means[arm]
+    for arm in range(n_arms):
+        shares[start + arm] /= n_trials
 
 
-@kernel
-def choose_by_draws(
-    estimate: Estimate, sets: ArmSets, plays: Plays, first: int, stop: int, work: DrawWork
-) -> None:
-    estimated = len(plays.probabilities) > 0 and len(work.trials) > 0
-    exact = plays.probabilities[:0] if estimated else plays.probabilities
+@inline
+def choose_by_draws(state: Estimating, rounds: Rounds, first: int, stop: int, work: Posterior) -> int:
+    """As a policy's `choose`."""
     for t in range(first, stop):
-        plays.chosen[t] = best_for_draw(estimate, sets, t, plays.draws[t], exact, work)
-        if estimated:
-            _share_of_wins(estimate, sets, t, plays.probabilities, work)
+        _write_means(state, rounds, t, rounds.draws[t], work)
+        play_best(rounds, t, work.means, 0)
+        if len(rounds.probabilities) and work.probability_draws:
+            _share_of_wins(state, rounds, t, work)
+            return t + 1
+    return stop

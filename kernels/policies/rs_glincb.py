@@ -1,107 +1,109 @@
 """RS-GLinCB: warm-up rounds until every arm is roughly known, and rare refits."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 from ..algebra.linalg import add_rank_one, copy_matrix, copy_vector
-from ..jit import helper, inline
-from ..model.logistic import ArmWork, measure_arms, sigmoid_slope
-from ..model.ridge import Ridge, add_samples, refit
-from ..play.choice import largest_in, pick_best
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED, UPDATED
-from ..vector.layout import ArmSets, Floats, Integers, Plays
+from ..calls import call
+from ..jit import helper, kernel
+from ..model.logistic import ArmWork, arm_shapes, measure_arms, reward_sign, sigmoid_slope
+from ..model.ridge import Ridge, add_samples, can_fit
+from ..play.choice import largest_in, play_best
+from ..play.rounds import Feedback, Rounds
+from ..state.fields import constant, lane_shape, link, part, scratch, square_shape, stored
+from ..status import OK, UPDATED
+from ..vector.layout import Floats, leading
 from ..vector.simd import LANES, fma, load, store, where
+from .estimating import Estimating
 
 
-class Glin(NamedTuple):
-    theta: Floats  # the estimate that is played
-    frozen_root: Floats  # the inverse root of H at the last switch
-    root: Floats  # that of the current H
-    allowance: Floats  # one number: ln det H may grow by less than this without a switch
-    warm_up_theta: Floats
-    warm_up_root: Floats  # the inverse root of V
-    warm_up_norm: float  # an arm with a larger |x|_(V^-1) makes a warm-up round
-    warm_up_radius: float  # gamma sqrt(kappa)
-    radius: float  # beta
-    sign: float  # of the reward
-    log_factor: float
-    averaged: bool  # play the average of the warm-up estimate and the main one
-    # One number. The algorithm switches at the start of a main round, so warm-ups before it join that refit.
-    n_main_at_switch: Integers
-    rank_one: Floats
+class Glin(Estimating):
+    """Its `root` is that of H at the last switch, and its radius is beta."""
+
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    reserve: Any = link(lambda n: reserve)
+    warm_up_norm: float = constant()  # an arm with a larger |x|_(V^-1) makes a warm-up round
+    warm_up_radius: float = constant()  # gamma sqrt(kappa)
+    log_factor: float = constant()
+    averaged: bool = constant()  # play the average of the warm-up estimate and the main one
+    # The inverse roots of the current H, and of V.
+    current_root: Floats = stored(lambda n: square_shape(n.dim), diagonal=lambda n: n.regularization**-0.5)
+    warm_up_root: Floats = stored(lambda n: square_shape(n.dim), diagonal=lambda n: n.regularization**-0.5)
+    allowance: float = stored(lambda n: n.log_factor)  # ln det H may grow by less than this without a switch
+    # The algorithm switches at the start of a main round, so warm-ups before it join that refit.
+    n_main_at_switch: int = stored()
+    warm_up: Ridge = part()
+    ridge: Ridge = part()  # of all samples
+    rank_one: Floats = scratch(lambda n: lane_shape(3, n.dim))
+    warm_up_arms: ArmWork = scratch(lambda n: arm_shapes(n.most_arms))
+    arms: ArmWork = scratch(lambda n: arm_shapes(n.most_arms))
+
+
+@kernel
+def reserve(state: Glin, n_samples: int, n_rounds: int) -> bool:
+    return can_fit(state.warm_up, n_samples) & can_fit(state.ridge, n_samples)
 
 
 @helper
-def _score_survivors(
-    state: Glin, features: Floats, start: int, count: int, warm_up: ArmWork, arms: ArmWork
-) -> None:
+def _score_survivors(state: Glin, features: Floats, start: int, count: int) -> None:
     """Write the optimistic logit of each arm that the warm-up estimate cannot rule out."""
+    warm_up, arms, sign = state.warm_up_arms, state.arms, reward_sign(state.rewards)
     for at in range(0, count, LANES):
-        logits = state.sign * load(warm_up.logits, at)
+        logits = sign * load(warm_up.logits, at)
         store(fma(-state.warm_up_radius, load(warm_up.norms, at), logits), warm_up.scores, at)
     floor = largest_in(warm_up.scores, 0, count)
-    measure_arms(state.theta, state.frozen_root, features, start, start + count, arms)
+    measure_arms(state.theta[0], state.root, features, start, start + count, arms)
     for at in range(0, count, LANES):
-        upper = fma(state.warm_up_radius, load(warm_up.norms, at), state.sign * load(warm_up.logits, at))
-        score = fma(state.radius, load(arms.norms, at), state.sign * load(arms.logits, at))
+        upper = fma(state.warm_up_radius, load(warm_up.norms, at), sign * load(warm_up.logits, at))
+        score = fma(state.radius, load(arms.norms, at), sign * load(arms.logits, at))
         store(where(upper < floor, -math.inf, score), arms.scores, at)
 
 
-class GlinLoop(NamedTuple):
-    glin: Glin
-    warm_up_fit: Ridge
-    main_fit: Ridge  # of all samples
-    warm_up: ArmWork
-    arms: ArmWork
-
-
-@inline
-def choose(state: GlinLoop, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    glin, scores = state.glin, state.warm_up.norms
-    start, count = sets.starts[t], sets.starts[t + 1] - sets.starts[t]
-    measure_arms(glin.warm_up_theta, glin.warm_up_root, sets.features, start, start + count, state.warm_up)
-    if largest_in(scores, 0, count) <= glin.warm_up_norm:
-        _score_survivors(glin, sets.features, start, count, state.warm_up, state.arms)
+@kernel
+def choose(state: Glin, rounds: Rounds, t: int, stop: int) -> int:
+    start, end, scores = rounds.starts[t], rounds.starts[t + 1], state.warm_up_arms.norms
+    measure_arms(state.warm_up.theta[0], state.warm_up_root, rounds.features, start, end, state.warm_up_arms)
+    if largest_in(scores, 0, end - start) <= state.warm_up_norm:
+        _score_survivors(state, rounds.features, start, end - start)
         scores = state.arms.scores
-    plays.chosen[t] = pick_best(scores, 0, count, plays.draws[t, 0], plays.probabilities, start)
+    play_best(rounds, t, scores, 0)
     return t + 1
 
 
 @helper
-def _update_policy(glin: Glin, warm_up: Ridge, main: Ridge, switching: bool) -> int:
-    n_main, status = main.samples.book.held - warm_up.samples.book.held, CONVERGED
+def _update_policy(state: Glin, switching: bool) -> int:
+    main, rough, status = state.ridge, state.warm_up.theta[0], OK
+    n_main = main.samples.held - state.warm_up.samples.held
     if switching:
-        copy_matrix(glin.root, glin.frozen_root)
-        glin.allowance[0], glin.n_main_at_switch[0] = glin.log_factor, n_main
+        copy_matrix(state.current_root, state.root)
+        state.allowance, state.n_main_at_switch = state.log_factor, n_main
     if n_main == 0:
-        copy_vector(glin.warm_up_theta, main.theta[0], len(glin.theta))
-    elif n_main == glin.n_main_at_switch[0]:
-        status = refit(main, glin.root[:0])
-    for j in range(len(glin.theta)):
-        glin.theta[j] = (glin.warm_up_theta[j] + main.theta[0, j]) / 2 if glin.averaged else main.theta[0, j]
+        copy_vector(rough, main.theta[0], len(rough))
+    elif n_main == state.n_main_at_switch:
+        status = call(main.refit, main, leading(main.information, 0))
+    for j in range(len(rough)):
+        state.theta[0, j] = (rough[j] + main.theta[0, j]) / 2 if state.averaged else main.theta[0, j]
     return status | UPDATED
 
 
-@inline
-def learn(state: GlinLoop, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
+@kernel
+def learn(state: Glin, queue: Feedback, first: int, stop: int) -> int:
     """A sample counts as a warm-up by its own norm, so outcomes may arrive without their arm sets."""
-    glin, samples, dim = state.glin, tape.samples, len(state.glin.theta)
-    measure_arms(glin.warm_up_theta, glin.warm_up_root, samples[:dim], first, first + 1, state.warm_up)
-    status = add_samples(state.main_fit, samples, first, first + 1)
-    warming = state.warm_up.norms[0] > glin.warm_up_norm
-    weight = 1.0 if warming else math.sqrt(sigmoid_slope(state.warm_up.logits[0]))
-    for j in range(dim):
-        glin.rank_one[0, j] = weight * samples[j, first]
-    growth = add_rank_one(glin.warm_up_root if warming else glin.root, glin.rank_one)
+    samples, warm_up, measured = queue.samples, state.warm_up, state.warm_up_arms
+    measure_arms(warm_up.theta[0], state.warm_up_root, samples, first, first + 1, measured)
+    status = add_samples(state.ridge, samples, first, first + 1)
+    state.n_samples += 1
+    warming = measured.norms[0] > state.warm_up_norm
+    weight = 1.0 if warming else math.sqrt(sigmoid_slope(measured.logits[0]))
+    for j in range(len(state.root)):
+        state.rank_one[0, j] = weight * samples[j, first]
+    growth = add_rank_one(state.warm_up_root if warming else state.current_root, state.rank_one)
     if warming:
-        add_samples(state.warm_up_fit, samples, first, first + 1)
-        status = refit(state.warm_up_fit, glin.root[:0])
+        add_samples(warm_up, samples, first, first + 1)
+        status = call(warm_up.refit, warm_up, leading(warm_up.information, 0))
     else:
-        glin.allowance[0] -= math.log1p(growth)
-    if warming or glin.allowance[0] <= 0.0:
-        status |= _update_policy(glin, state.warm_up_fit, state.main_fit, not warming)
-    return first + 1, status
-
-
-play_glin = compile_loop(choose, learn)
+        state.allowance -= math.log1p(growth)
+    if warming or state.allowance <= 0.0:
+        status |= _update_policy(state, not warming)
+    return status

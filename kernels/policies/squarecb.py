@@ -1,27 +1,23 @@
 """SquareCB: inverse-gap weighting around the estimate of greedy play."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
-from ..jit import inline
-from ..model.widths import Estimate
-from ..play.borrowed import Lender, learn
-from ..play.loop import compile_loop
-from ..vector.layout import ArmSets, Plays
-from .inverse_gaps import GapWork, choose_by_gaps
-
-
-class Square(NamedTuple):
-    estimate: Estimate
-    work: GapWork
-    lender: Lender  # greedy play, on the same estimate
-    rate: float  # after one sample. It grows as the root of their number
+from ..jit import kernel
+from ..play.policy import reward_span
+from ..play.rounds import Rounds
+from ..state.fields import constant, link, part
+from .inverse_gaps import Gaps, choose_by_gaps
+from .laplace import Laplace
 
 
-@inline
-def choose(state: Square, n_samples: int, sets: ArmSets, plays: Plays, t: int, stop: int) -> int:
-    choose_by_gaps(state.estimate, state.rate * math.sqrt(n_samples), sets, plays, t, t + 1, state.work)
-    return t + 1
+class Square(Laplace):
+    choose: Any = link(lambda n: choose)
+    rate: float = constant()
+    gaps: Gaps = part()
 
 
-play_square = compile_loop(choose, learn)
+@kernel
+def choose(state: Square, rounds: Rounds, first: int, stop: int) -> int:
+    rate = state.rate * math.sqrt(state.n_samples / state.theta.size) / reward_span(state)
+    return choose_by_gaps(state, rate, rounds, first, stop, state.gaps)

@@ -1,185 +1,216 @@
 """Rare policy updates: a switch when det H has grown by a factor, or when a schedule says so."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
-from ..algebra.blas import DENSE, Block, multiply
 from ..algebra.linalg import add_rank_one, copy_matrix, copy_vector
-from ..algebra.low_rank import LowRank
-from ..calls import call_at
-from ..jit import helper, inline, kernel
+from ..algebra.low_rank import LowRank, low_rank_shapes
+from ..calls import call, is_linked
+from ..jit import inline, kernel
 from ..model.information import inverse_correction
-from ..model.likelihood import clear_sums
-from ..model.ridge import NO_LIMIT, Ridge, refit
-from ..model.widths import Estimate, WidthWork, squared_norm
-from ..status import CONVERGED, SINGULAR, UPDATED
-from ..vector.layout import Book, Floats, Integers, book_type
+from ..model.likelihood import clear_sums, sums_shape
+from ..model.nearby import growth_in_span, refit_nearby
+from ..model.ridge import Ridge, can_fit
+from ..model.widths import score_first_order, score_second_order, squared_norm
+from ..play.policy import step
+from ..play.schedule import Schedule, until_scheduled
+from ..state.fields import constant, derived, link, part, scratch, square_shape, stored
+from ..status import OK, SINGULAR, UPDATED
+from ..vector.layout import NO_LIMIT, Floats, Matrix, flat
 from ..vector.simd import LANES, sqrt, store
+from .estimating import Estimating
 
-# Covers arms a little over unit length, and rounding in an ill-conditioned H.
-_REACH_MARGIN = 1.01
 # A radius begins to grow once there are about this many.
 _SAMPLES_PER_PARAMETER = 8
-
-switching_book = book_type(
-    first_scale=0.0,  # see Estimate; both for a growth of 1
-    second_scale=0.0,
-    bend=0.0,
-    growth=1.0,  # of the radius
-    growing=False,  # then each switch renews it
-    scheduled=False,  # switch at the multiples of `every` and at `times`, whatever det H does
-    every=NO_LIMIT,
-    log_factor=0.0,
-    sample_factor=math.inf,  # a switch is also due once the samples have grown by this factor
-    threshold=0.0,  # the ln det H of the next switch
-    allowance=0.0,  # ln det H may grow by less than this without a switch
-    switched_at=0,
-    last_gap=0,  # the samples between the last two switches
-    only_adds=False,  # no refit takes anything from H
-    log_scale=0.0,  # in B: ln(2 sqrt(kappa) gamma)
-    cap=0.0,  # in B: 2S
-    reach=math.inf,  # see choose_frozen
-    reach_age=0,  # the number of samples when it was measured
-    n_tested=0,  # the stored columns that `tested` holds
-    n_summed=0,  # and those up to which `pending` goes on
-    crossing=NO_LIMIT,  # a guess at the next switch, from a test that went beyond it
-    scored=0,  # the live policy: rounds up to this have been scored ahead,
-    base=0,  # from this lane,
-    drift=0.0,  # and det H has since grown by this share
-    learn_address=0,
-    growth_address=0,  # of the kernels in model.nearby, if they suit the model
-    nearby_address=0,
-)
+# From this many parameters on, a switch of a few samples is cheaper without a factorisation.
+NEARBY_SIZE = 32
+LARGEST_RADIUS = 1e150
 
 
-class Switching(NamedTuple):
-    book: Book
-    theta: Floats  # the estimate that is played
-    root: Floats  # the inverse root of the H that is played
-    rewards: Floats
-    ridge: Ridge
-    times: Integers
-    tested: Floats  # the H of the switching test, without the columns from n_tested on
-    pending: Floats  # the sums (see likelihood) of whole chunks of those, at `theta`
-    arm_root: Floats  # the inverse root of V; empty when B = 1
-    update_work: LowRank
-    width_work: WidthWork
+def _uses_nearby(n: Any) -> bool:
+    return bool(n.frozen and n.incremental and not (n.half_life or n.corrected) and n.size >= NEARBY_SIZE)
 
 
-@inline
-def acting(state: Switching) -> Estimate:
-    book = state.book
-    first, second = book.first_scale * book.growth, book.second_scale * book.growth * book.growth
-    return Estimate(state.theta, state.root, state.rewards, first, second, book.bend)
+def _tests_in_chunks(n: Any) -> bool:
+    return bool(n.frozen and not n.scheduled)
 
 
-@inline
-def until_scheduled(state: Switching, n_samples: int) -> int:
-    low, high = 0, len(state.times)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if state.times[middle] <= n_samples else (low, middle)
-    listed = state.times[low] - n_samples if low < len(state.times) else NO_LIMIT
-    return min(listed, state.book.every - n_samples % state.book.every)
+class Switching(Estimating):
+    """It learns for a subclass, which chooses."""
 
+    reserve: Any = link(lambda n: reserve)
+    update: Any = link(lambda n: switch)
+    score: Any = link(lambda n: score_second_order if n.quadratic_factor else score_first_order)
+    weigh: Any = link(lambda n: weigh if n.corrected else None)
+    weigh_stored: Any = link(lambda n: weigh_stored if n.corrected else None)
+    nearby_growth: Any = link(lambda n: growth_in_span if _uses_nearby(n) else None, growth_in_span)
+    nearby_refit: Any = link(lambda n: refit_nearby if _uses_nearby(n) else None, refit_nearby)
+    prepare: Any = link(lambda n: prepare)
+    after_switch: Any = link(lambda n: None, step)  # for a subclass's own fields
 
-@inline
-def until_overdue(state: Switching, n_samples: int) -> int:
-    """The samples until a switch is due whatever det H does: under a saturated estimate it stops growing."""
-    since = max(state.book.switched_at, _SAMPLES_PER_PARAMETER * state.theta.size)
-    due = min(state.book.sample_factor * since, NO_LIMIT)
-    return max(math.ceil(due) - n_samples, 1)
+    frozen: bool = constant(True)  # the policy changes only at a switch
+    log_factor: float = constant(math.log(2.0))  # of the growth of det H between two switches
+    sample_factor: float = constant(
+        math.inf
+    )  # a switch is also due once the samples have grown by this factor
+    log_kappa: float = constant()  # in the correction B, with param_bound
+    param_bound: float = constant()
+    growing: bool = constant()
+    schedule: Schedule = part()
+
+    ridge: Ridge = part()
+    base_radius: float = stored(
+        lambda n: n.first_radius, valid=lambda s: 0 <= s.base_radius <= LARGEST_RADIUS
+    )
+    radius_grows: bool = stored(lambda n: n.growing)  # then each switch renews its factor, radius_growth
+    radius_growth: float = stored(lambda n: math.sqrt(math.log(3.0)) if n.growing else 1.0)
+    switched_at: int = stored(valid=lambda s: s.switched_at <= s.n_samples)
+    arm_root: Floats = stored(  # the inverse root of V, in B
+        lambda n: square_shape(n.dim * n.corrected), diagonal=lambda n: n.regularization**-0.5
+    )
+    # The H of the switching test, without the stored columns from n_tested on; and ln det H at the next switch.
+    tested: Floats = stored(
+        lambda n: square_shape(n.size), diagonal=lambda n: n.regularization, saved_if=_tests_in_chunks
+    )
+    n_tested: int = stored(valid=lambda s: s.n_tested <= s.ridge.samples.count, saved_if=_tests_in_chunks)
+    threshold: float = stored(
+        lambda n: n.size * math.log(n.regularization) + n.log_factor, saved_if=_tests_in_chunks
+    )
+    # ln det H may grow by less than this without a switch.
+    allowance: float = stored(lambda n: n.log_factor, saved_if=lambda n: not (n.frozen or n.scheduled))
+
+    pending: Floats = derived(lambda n: sums_shape(n.size))  # the sums of whole chunks from n_tested,
+    n_summed: int = derived()  # up to this column
+    only_adds: bool = derived(lambda n: n.incremental and not n.half_life)  # no refit takes anything from H
+    last_gap: int = derived()  # the samples between the last two switches
+    crossing: int = derived(NO_LIMIT)  # a guess at the next switch, from a test that went beyond it
+    root_norm: float = derived(math.inf)  # a bound on the largest singular value of the root,
+    measured_at: int = derived()  # found after so many samples
+    update_work: LowRank = scratch(lambda n: low_rank_shapes(n.n_outcomes, n.size))
 
 
 @kernel
-def lasts(state: Switching, n_samples: int) -> int:
-    """The samples before the next switch: on a schedule, exactly; otherwise a low guess.
+def reserve(state: Switching, n_samples: int, n_rounds: int) -> bool:
+    ridge = state.ridge
+    ridge.holding = state.order.doubt_for > 0 and ridge.half_life == 0.0
+    state.order.order_matters = ridge.n_folded > 0
+    state.only_adds &= not ridge.holding and ridge.samples.held == ridge.samples.fresh
+    return can_fit(ridge, n_samples)
 
-    ln det H grows by about Kd / n with the n-th sample.
-    """
-    book, half_life = state.book, state.ridge.book.half_life
-    if book.scheduled:
-        return until_scheduled(state, n_samples)
+
+@inline
+def until_overdue(state: Switching) -> int:
+    """The samples until a switch is due whatever det H does: under a saturated estimate it stops growing."""
+    if state.schedule.scheduled:
+        return until_scheduled(state.schedule, state.n_samples)
+    since = max(state.switched_at, _SAMPLES_PER_PARAMETER * state.theta.size)
+    return max(math.ceil(min(state.sample_factor * since, NO_LIMIT)) - state.n_samples, 1)
+
+
+@inline
+def until_likely_switch(state: Switching) -> int:
+    """On a schedule it is exact, and otherwise a low guess: ln det H grows by about Kd / n at sample n."""
+    if state.schedule.scheduled:
+        return until_overdue(state)
+    n_samples, half_life = state.n_samples, state.ridge.half_life
     remembered = min(n_samples, half_life) if half_life > 0.0 else n_samples
-    expected = min(book.allowance * remembered / state.theta.size, book.crossing - n_samples)
-    return min(int(0.75 * expected), until_overdue(state, n_samples)) if expected > 0.0 else 0
+    expected = min(state.allowance * remembered / state.theta.size, state.crossing - n_samples)
+    return min(int(0.75 * expected), until_overdue(state)) if expected > 0.0 else 0
 
 
-@helper
-def weigh(state: Switching, samples: Floats, column: int) -> float:
-    """Add a sample to V, and write and return its weight 1 / B."""
-    dim, book = len(state.arm_root), state.book
-    for j in range(dim):
-        state.update_work.images[0, j] = samples[j, column]
-    leverage = add_rank_one(state.arm_root, state.update_work.images)
-    norm = math.sqrt(leverage / (1.0 + leverage)) * book.growth
-    samples[dim + 1, column] = inverse_correction(norm, book.log_scale, book.cap)
-    return samples[dim + 1, column]
+@inline
+def look_ahead(state: Switching) -> None:
+    """Choices end in packs that are partly empty, so it pays to go a little beyond the likely switch."""
+    if state.frozen:
+        ahead = state.until_update = until_likely_switch(state)
+        if not state.schedule.scheduled:
+            like_the_last = state.switched_at + state.last_gap + 2 - state.n_samples
+            ahead = max(ahead + 3, min(like_the_last, ahead + 2 * LANES))
+        state.lookahead = ahead
 
 
-@helper
+@inline
+def _inverse_correction(state: Switching, norm: float) -> float:
+    log_scale = math.log(2.0 * state.base_radius) + state.log_kappa / 2
+    return inverse_correction(norm * state.radius_growth, log_scale, 2.0 * state.param_bound)
+
+
+@kernel
+def weigh(state: Switching, samples: Matrix, first: int, stop: int) -> None:
+    """Add samples to V in turn, and write each one's weight 1 / B."""
+    dim = len(state.arm_root)
+    for column in range(first, stop):
+        for j in range(dim):
+            state.update_work.images[0, j] = samples[j, column]
+        leverage = add_rank_one(state.arm_root, state.update_work.images)
+        samples[dim + 1, column] = _inverse_correction(state, math.sqrt(leverage / (1.0 + leverage)))
+
+
+@kernel
+def weigh_stored(state: Switching) -> None:
+    """Give each stored sample its 1 / B on the present V."""
+    count, matrix, dim = state.ridge.samples.count, state.ridge.samples.matrix, len(state.arm_root)
+    for lane in range(0, count, LANES):
+        store(sqrt(squared_norm(state.arm_root, matrix, lane)), matrix, dim + 1, lane)
+    for column in range(count):
+        matrix[dim + 1, column] = _inverse_correction(state, matrix[dim + 1, column])
+
+
+@inline
 def refit_afresh(state: Switching, root: Floats) -> int:
-    """Refit, with each stored sample's B on the present V, and begin the sums of the test again."""
-    book, (stored, matrix, _), dim = state.book, state.ridge.samples, len(state.arm_root)
-    if dim:
-        for lane in range(0, stored.count, LANES):
-            store(sqrt(squared_norm(state.arm_root, matrix, lane)) * book.growth, matrix, dim + 1, lane)
-        for column in range(stored.count):
-            matrix[dim + 1, column] = inverse_correction(matrix[dim + 1, column], book.log_scale, book.cap)
-    status = refit(state.ridge, root)
-    book.n_tested = book.n_summed = stored.count
+    """Refit, and begin the sums of the test again."""
+    if is_linked(state.weigh_stored):
+        call(state.weigh_stored, state)
+    status = call(state.ridge.refit, state.ridge, root)
+    state.n_tested = state.n_summed = state.ridge.samples.count
     clear_sums(state.pending)
     return status
 
 
 @inline
-def is_nearby(state: Switching, n_samples: int) -> bool:
+def is_nearby(state: Switching) -> bool:
     """Whether model.nearby applies: the root is that of the H without the stored samples."""
-    book, held = state.book, state.ridge.samples.book.held
-    return book.nearby_address != 0 and held == n_samples - book.switched_at
+    fresh = state.n_samples - state.switched_at
+    return is_linked(state.nearby_refit) and state.ridge.samples.held == fresh and not state.ridge.holding
+
+
+@inline
+def _renew(state: Switching) -> int:
+    state.radius = state.base_radius * state.radius_growth
+    look_ahead(state)
+    return call(state.after_switch, state) if is_linked(state.after_switch) else OK
 
 
 @kernel
-def switch(state: Switching, n_samples: int) -> int:
-    """Update the policy on all samples so far. Return a status."""
-    book, ridge, size = state.book, state.ridge, state.theta.size
-    status = CONVERGED
-    if is_nearby(state, n_samples) and call_at(
-        book.nearby_address, False, ridge, state.root, state.update_work
-    ):
-        if book.n_summed:
+def prepare(state: Switching) -> int:
+    state.n_summed = state.n_tested
+    if state.frozen and state.n_samples:
+        state.allowance = 0.0  # The next sample brings an exact test, which sums the stored ones again.
+    return _renew(state)
+
+
+@kernel
+def switch(state: Switching, radius: float) -> int:
+    """Update the policy on all samples so far."""
+    ridge, size, n_samples, status = state.ridge, state.theta.size, state.n_samples, OK
+    if is_nearby(state) and call(state.nearby_refit, ridge, state.root, state.update_work):
+        if state.n_summed:
             clear_sums(state.pending)
-        book.n_summed = 0
+        state.n_summed = 0
     else:
         status = refit_afresh(state, state.root)
     if status & SINGULAR:
         return status
-    copy_vector(ridge.theta.reshape(size), state.theta.reshape(size), size)
+    copy_vector(flat(ridge.theta), flat(state.theta), size)
     copy_matrix(ridge.information, state.tested)
-    book.threshold, book.allowance = ridge.book.log_det + book.log_factor, book.log_factor
-    book.last_gap = n_samples - book.switched_at
-    book.switched_at, book.crossing, book.scored = n_samples, NO_LIMIT, 0
-    if book.growing:
-        book.growth = math.sqrt(math.log(3.0 + n_samples / (_SAMPLES_PER_PARAMETER * size)))
-    # Where refits only add to H, an old reach stays valid and merely prunes less.
-    if not book.only_adds or n_samples > 1.2 * book.reach_age:
-        book.reach = math.inf
-    return status | UPDATED
-
-
-@helper
-def measure_reach(state: Switching, n_samples: int) -> None:
-    """Bound the largest singular value of the root, through the trace of a high power of H^-1."""
-    size, source, target = len(state.root), state.root, state.ridge.work.hessian
-    spare, largest, exponent = state.ridge.work.factor, 1.0, 1.0
-    for _ in range(5):
-        whole = Block(source, 0, 0)
-        scale = 0.0
-        for i in range(size):
-            for j in range(size):
-                scale += source[i, j] * source[i, j]
-        multiply(whole, True, whole, Block(target, 0, 0), (size, size, size), 1.0 / scale, False, DENSE)
-        exponent *= 0.5
-        largest *= scale**exponent
-        source, target, spare = target, spare, target
-    state.book.reach, state.book.reach_age = _REACH_MARGIN * largest, n_samples
+    state.threshold, state.allowance = ridge.log_det + state.log_factor, state.log_factor
+    state.last_gap = n_samples - state.switched_at
+    state.switched_at, state.crossing, state.scored = n_samples, NO_LIMIT, 0
+    if not math.isnan(radius):
+        state.base_radius, state.radius_grows, state.radius_growth = radius, False, 1.0
+    if state.radius_grows:
+        state.radius_growth = math.sqrt(math.log(3.0 + n_samples / (_SAMPLES_PER_PARAMETER * size)))
+    # Where refits only add to H, an old bound stays valid and merely rules out fewer arms.
+    if not state.only_adds or n_samples > 1.2 * state.measured_at:
+        state.root_norm = math.inf
+    return status | _renew(state) | UPDATED

@@ -1,25 +1,20 @@
 """Thompson sampling from a posterior that is frozen between switches."""
 
-from typing import NamedTuple
+from typing import Any
 
-from ..jit import inline
-from ..play.loop import compile_loop
-from ..vector.layout import ArmSets, Plays
-from .frozen import learn, look_ahead
-from .posterior import DrawWork, choose_by_draws
-from .switching import Switching, acting
-
-
-class Drawing(NamedTuple):
-    switching: Switching
-    work: DrawWork
+from ..jit import kernel
+from ..play.rounds import Rounds
+from ..state.fields import link, part
+from .frozen import Frozen
+from .posterior import Posterior, choose_by_draws
 
 
-@inline
-def choose(state: Drawing, n_samples: int, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
-    end = look_ahead(state.switching, n_samples, first, stop)
-    choose_by_draws(acting(state.switching), sets, plays, first, end, state.work)
-    return end
+class Drawing(Frozen):
+    choose: Any = link(lambda n: choose)
+    score: Any = link(lambda n: None)
+    posterior: Posterior = part()
 
 
-play_drawing = compile_loop(choose, learn)
+@kernel
+def choose(state: Drawing, rounds: Rounds, first: int, stop: int) -> int:
+    return choose_by_draws(state, rounds, first, stop, state.posterior)

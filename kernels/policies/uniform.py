@@ -1,30 +1,35 @@
 """Uniform play."""
 
-from ..jit import inline, kernel
-from ..play.loop import Tape, compile_loop
-from ..status import CONVERGED
-from ..vector.layout import ArmSets, Plays
+from typing import Any
+
+from ..jit import kernel
+from ..play.policy import ALL_SCORES, PolicyState
+from ..play.rounds import Feedback, Rounds
+from ..state.fields import constant, derived, link
+from ..status import OK
+from ..vector.layout import NO_LIMIT
+
+
+class Blind(PolicyState):
+    choose: Any = link(lambda n: choose)
+    learn: Any = link(lambda n: learn)
+    cache_use: int = constant(ALL_SCORES)
+    lookahead: int = derived(NO_LIMIT)
+    until_update: int = derived(NO_LIMIT)
+    n_stages: int = derived(0)
 
 
 @kernel
-def choose_uniformly(sets: ArmSets, plays: Plays, first: int, stop: int) -> None:
+def choose(state: Blind, rounds: Rounds, first: int, stop: int) -> int:
     for t in range(first, stop):
-        n_arms = sets.starts[t + 1] - sets.starts[t]
-        plays.chosen[t] = int(plays.draws[t, 0] * n_arms)
-        if len(plays.probabilities):
-            for lane in range(sets.starts[t], sets.starts[t + 1]):
-                plays.probabilities[lane] = 1.0 / n_arms
-
-
-@inline
-def choose(state: None, n_samples: int, sets: ArmSets, plays: Plays, first: int, stop: int) -> int:
-    choose_uniformly(sets, plays, first, stop)
+        start, n_arms = rounds.starts[t], rounds.starts[t + 1] - rounds.starts[t]
+        rounds.chosen[t] = int(rounds.draws[t, 0] * n_arms)
+        for lane in range(start, start + n_arms if len(rounds.probabilities) else start):
+            rounds.probabilities[lane] = 1.0 / n_arms
     return stop
 
 
-@inline
-def learn(state: None, n_samples: int, tape: Tape, first: int, stop: int) -> tuple[int, int]:
-    return stop, CONVERGED
-
-
-play_uniformly = compile_loop(choose, learn)
+@kernel
+def learn(state: Blind, queue: Feedback, first: int, stop: int) -> int:
+    state.n_samples += stop - first
+    return OK

@@ -6,94 +6,75 @@ least one pack of finite padding.
 
 import ctypes
 import math
-import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
-import numba
 import numpy as np
-from numba.extending import typeof_impl
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from ..compiler.arrays import array_at
 from .simd import LANES
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Outcomes: TypeAlias = NDArray[np.int32]
-# A record of numbers, which kernels and Python read and write in place as book.name.
-Book: TypeAlias = Any
 
-_CACHE_LINE = 64
-_SLAB_BYTES = 1 << 16
+# A kernel that is linked, or has an `entry_point`, names the number of axes too. These are C-ordered,
+Vector: TypeAlias = Annotated[Floats, 1]
+Matrix: TypeAlias = Annotated[Floats, 2]
+Indices: TypeAlias = Annotated[Integers, 1]
+OutcomeVector: TypeAlias = Annotated[Outcomes, 1]
+# and these are a user's: read-only, and with any strides.
+UsersVector: TypeAlias = Annotated[Floats, 1, "foreign"]
+UsersMatrix: TypeAlias = Annotated[Floats, 2, "foreign"]
+
+CACHE_LINE = 64
+NO_LIMIT = 2**62
 
 
 class ArmSets(NamedTuple):
     """Consecutive arm sets. Round t offers the columns features[:, starts[t] : starts[t + 1]]."""
 
-    features: Floats
-    starts: Integers
+    features: Matrix
+    starts: Indices
 
 
-class Plays(NamedTuple):
-    """What a learner reads and writes while it goes through some `ArmSets`."""
+@intrinsic
+def flat(typing: Any, array: Any) -> Any:
+    """A C-ordered array as a vector. Unlike `reshape`, it costs nothing to compile or to run."""
+    vector = types.Array(array.dtype, 1, "C")
 
-    draws: Floats  # in, (rounds, draws a round): the policy's own uniforms
-    outcomes: Outcomes  # in, per lane: the loop reads the chosen arm's alone; may be empty
-    chosen: Integers  # out, per round: the arm's position in its set
-    probabilities: Floats  # out, per lane: the chance of playing each arm; empty when not wanted
-    epsilon: float = 0.0  # the chance that the loop replaces a choice by a uniform one
-    trial: bool = False  # only the probabilities are wanted, so `choose` must change no state
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.make_array(array)(context, builder, args[0])
+        return array_at(context, builder, vector, whole.data, [whole.nitems])
 
-
-class _Book(ctypes.Structure):
-    """A kernel takes one as it would a NumPy record, but fifteen times faster."""
-
-    __slots__ = ()
-    data = property(memoryview)  # what Numba asks a record for
-    __getitem__, __setitem__ = ctypes.Structure.__getattribute__, ctypes.Structure.__setattr__
+    return vector(array), generate
 
 
-typeof_impl.register(_Book)(lambda book, context: book.record_type)
+@intrinsic
+def leading(typing: Any, array: Any, count: Any) -> Any:
+    """array[:count] of a C-ordered array, for a count within its length. Quicker to compile than a slice."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.make_array(array)(context, builder, args[0])
+        _, *rest = cgutils.unpack_tuple(builder, whole.shape)
+        return array_at(context, builder, array, whole.data, [args[1], *rest])
+
+    return array(array, types.int64), generate
 
 
-def book_type(**defaults: float) -> Callable[..., Book]:
-    """A maker of books with these fields, each of its default's type. It takes other values by name."""
-    c_types = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
-    fields = [(name, c_types[type(value)]) for name, value in defaults.items()]
-    kind: Any = type("Book", (_Book,), {"_fields_": fields, "__slots__": ()})
-    kind.record_type, blank = numba.from_dtype(np.dtype(kind)), kind(**defaults)
-
-    def make(**values: float) -> Book:
-        book = kind.from_buffer_copy(blank)
-        book.__init__(**values)
-        return book
-
-    return make
-
-
-class _Slab(threading.local):
-    """Small arrays are cut from a shared buffer, since finding each one's address takes microseconds."""
-
-    buffer, free = np.zeros(0, np.uint8), 0
-
-
-_slab = _Slab()
-
-
-def _aligned_bytes(size: int) -> NDArray[np.uint8]:
-    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
-    return buffer[-ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % _CACHE_LINE :]
+def aligned_bytes(size: int) -> tuple[NDArray[np.uint8], int]:
+    """Zeros that start on a cache line, so that no vector load straddles two; and their address."""
+    buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
+    skipped = -address % CACHE_LINE
+    return buffer[skipped : skipped + size], address + skipped
 
 
 def aligned_zeros(*shape: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = (8 * math.prod(shape) + _CACHE_LINE - 1) & -_CACHE_LINE
-    if 4 * size > _SLAB_BYTES:
-        return np.ndarray(shape, np.float64, _aligned_bytes(size))
-    if size >= _slab.free:
-        _slab.buffer, _slab.free = _aligned_bytes(_SLAB_BYTES), _SLAB_BYTES
-    _slab.free = start = _slab.free - size
-    return np.ndarray(shape, np.float64, _slab.buffer, start)
+    return np.ndarray(shape, np.float64, aligned_bytes(8 * math.prod(shape))[0])
 
 
 def padded(lanes: int) -> int:
@@ -137,8 +118,3 @@ def square_matrix(size: int, diagonal: float = 0.0) -> Floats:
 def unpadded(matrix: Floats) -> Floats:
     """A view of a `square_matrix`, or of `stacked_squares`, without the padding."""
     return matrix[..., : matrix.shape[-2]]
-
-
-def equal_sets(dim: int, n_arms: int, rounds: int) -> ArmSets:
-    """Room for `rounds` sets of `n_arms` arms."""
-    return ArmSets(lane_matrix(dim, rounds * n_arms), np.arange(rounds + 1, dtype=np.int64) * n_arms)

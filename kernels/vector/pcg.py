@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..jit import helper, inline, kernel
-from .layout import Floats
+from .layout import Vector
 from .seeding import Jump, Key, jumped, repeated, seeded
 from .simd import DOUBLES, LANES, PACK, WORDS, Pack, fma, splat, store
 
@@ -117,7 +117,7 @@ def start_lanes(key: Key, first: int, items: int, numbers: int) -> tuple[States,
 
 
 @kernel
-def fill_uniforms(key: Key, first: int, out: Floats) -> None:
+def fill_uniforms(key: Key, first: int, out: Vector) -> None:
     """Write the stream's uniforms from position `first` on. `out` is flat, and needs no padding."""
     states, _, leap = start_lanes(key, first, 1, 1)
     for at in range(0, len(out), LANES):

@@ -3,7 +3,7 @@
 The state is a 128-bit integer, and any number of steps is one map s -> a s + c.
 """
 
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from ..jit import helper, inline
 
-Key: TypeAlias = NDArray[
-    np.uint32
-]  # a SeedSequence's entropy, of at least four words, and then its spawn key
+# A stream's key: its seed in five 32-bit words, the lowest first, and then 1 + its spawn key, or 0 for none.
+Key: TypeAlias = Annotated[NDArray[np.uint32], 1]
+Keys: TypeAlias = NDArray[np.uint32]
+KEY_WORDS = 6
 Wide: TypeAlias = tuple[int, int]  # the high and the low word of a 128-bit integer
 Jump: TypeAlias = tuple[Wide, Wide]  # a and c
 
@@ -72,8 +73,10 @@ def _pool(key: Key) -> tuple[int, int, int, int]:
     for at in range(4):
         word, salt = _hashed(np.int64(key[at]), salt, 0x931E8875)
         pool = (pool[1], pool[2], pool[3], word)
-    for source in range(len(key)):
-        entropy = pool[source] if source < 4 else np.int64(key[source])
+    for source in range(KEY_WORDS):
+        if source >= 4 and key[source] == 0:
+            continue
+        entropy = pool[source] if source < 4 else np.int64(key[source]) - (source == KEY_WORDS - 1)
         for target in range(4):
             word = pool[0]
             if target != source:

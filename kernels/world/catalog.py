@@ -3,38 +3,15 @@
 The arm of a user and an item is their outer product. Fixed arms and tables have one user, [1].
 """
 
-from typing import NamedTuple
-
 from numpy import uint64
 
-from ..jit import helper, inline, kernel
-from ..vector.layout import Floats, Integers
+from ..calls import call
+from ..jit import inline, kernel
+from ..vector.layout import Floats, Integers, flat, leading
 from ..vector.pcg import fill_uniforms
-from ..vector.seeding import Key
 from ..vector.simd import LANES, entry_of, load, store
-
-
-class Catalog(NamedTuple):
-    users: Floats  # (U, p)
-    items: Floats  # (I, q)
-    item_lanes: Floats  # the items as a lane matrix, where every round offers all; else it has no rows
-
-
-class Offers(NamedTuple):
-    """Consecutive rounds, as row numbers."""
-
-    users: Integers  # per round
-    items: Integers  # (rounds, N); it has no columns where every round offers all items
-
-
-class Lottery(NamedTuple):
-    """How rounds are drawn."""
-
-    user_key: Key
-    shares: Floats  # per user: the chance of it or an earlier one. The last is 1.
-    guide: Integers  # entry g is the first user whose share is above g / len(guide), a power of two
-    item_key: Key
-    deck: Integers  # 0..I - 1 to draw without replacement, or empty to draw with
+from .block import Block
+from .world import ARMS, USERS, World
 
 
 @inline
@@ -44,70 +21,76 @@ def one_of(count: int, uniform: float) -> int:
 
 
 @inline
-def _draw_users(lottery: Lottery, start: int, uniforms: Floats, users: Integers) -> None:
-    fill_uniforms(lottery.user_key, start, uniforms)
-    for t in range(len(uniforms)):
-        user = lottery.guide[uint64(uniforms[t] * len(lottery.guide))]
-        while lottery.shares[uint64(user)] <= uniforms[t]:
-            user += 1
-        users[t] = user
-
-
-@inline
 def _deal(deck: Integers, uniforms: Floats, at: int, hand: Integers) -> None:
     """The first steps of a Fisher-Yates shuffle. The deck is then put back in order."""
     for slot in range(len(hand)):
-        other = uint64(slot + one_of(len(deck) - slot, uniforms[uint64(at + slot)]))
-        hand[slot], deck[other] = deck[other], deck[slot]
+        other = slot + one_of(len(deck) - slot, uniforms[uint64(at + slot)])
+        hand[slot], deck[uint64(other)] = deck[uint64(other)] + other, deck[slot] + slot - other
     # A place of the deck has changed only if its first card was dealt, or if it is one of the first.
     for slot in range(len(hand)):
-        deck[slot], deck[uint64(hand[slot])] = slot, hand[slot]
+        deck[slot] = deck[uint64(hand[slot])] = 0
 
 
 @kernel
-def draw_offers(
-    lottery: Lottery, n_items: int, start: int, count: int, uniforms: Floats, offers: Offers
-) -> None:
-    """Draw rounds start..start + count. `uniforms` is scratch space for each of their arms."""
-    n_arms = offers.items.shape[1]
-    if len(lottery.shares) > 1:
-        _draw_users(lottery, start, uniforms[:count], offers.users)
-    if n_arms:
-        fill_uniforms(lottery.item_key, start * n_arms, uniforms[: count * n_arms])
-    if len(lottery.deck):
+def draw_offers(world: World, block: Block, start: int, count: int) -> None:
+    """Draw the users and the items of rounds start..start + count."""
+    uniforms, n_drawn, items = block.uniforms, block.items.shape[1], flat(block.items)
+    if len(world.shares) > 1:
+        fill_uniforms(world.keys[USERS], start, leading(uniforms, count))
         for t in range(count):
-            _deal(lottery.deck, uniforms, t * n_arms, offers.items[t])
-    else:
-        for lane in range(count * n_arms):
-            offers.items.flat[lane] = one_of(n_items, uniforms[lane])
+            user = world.guide[uint64(uniforms[t] * len(world.guide))]
+            while world.shares[uint64(user)] <= uniforms[t]:
+                user += 1
+            block.users[t] = user
+    if n_drawn:
+        fill_uniforms(world.keys[ARMS], start * n_drawn, leading(uniforms, count * n_drawn))
+    for t in range(count if len(block.deck) else 0):
+        _deal(block.deck, uniforms, t * n_drawn, block.items[t])
+    for lane in range(0 if len(block.deck) else count * n_drawn):
+        items[lane] = one_of(len(world.items), uniforms[lane])
 
 
 @inline
-def write_arm(catalog: Catalog, user: int, item: int, features: Floats, lane: int) -> None:
-    width = catalog.items.shape[1]
-    for i in range(catalog.users.shape[1]):
-        factor = entry_of(catalog.users, user, i)
-        for j in range(width):
-            features[uint64(i * width + j), uint64(lane)] = factor * entry_of(catalog.items, item, j)
+def item_at(block: Block, t: int, slot: int) -> int:
+    return block.items[uint64(t), uint64(slot)] if block.items.shape[1] else slot
 
 
-@helper
-def write_all_items(catalog: Catalog, user: int, features: Floats, lane: int) -> None:
-    """Write a user's arms from `lane` on, and zeros in the rest of their last pack."""
-    n_items, width = catalog.items.shape
-    for i in range(catalog.users.shape[1]):
-        factor = entry_of(catalog.users, user, i)
+@inline
+def write_arm(world: World, user: int, item: int, features: Floats, lane: int, with_rewards: bool) -> None:
+    width, row = world.items.shape[1], uint64(0)
+    for i in range(world.users.shape[1]):
+        factor = entry_of(world.users, user, i)
         for j in range(width):
-            for item in range(0, n_items, LANES):
-                store(load(catalog.item_lanes, j, item) * factor, features, i * width + j, lane + item)
+            features[row, uint64(lane)], row = factor * entry_of(world.items, item, j), row + uint64(1)
+    for k in range(world.item_rewards.shape[1] if with_rewards else 0):
+        features[row + uint64(k), uint64(lane)] = entry_of(world.item_rewards, item, k)
+
+
+@inline
+def write_items(world: World, user: int, first: int, stop: int, features: Floats, lane: int) -> None:
+    """Write a user's arms of items first..stop from `lane` on, and more in the rest of their last pack."""
+    width, dim = world.items.shape[1], world.thetas.shape[2]
+    for row in range(len(features)):
+        factor, source = (
+            (entry_of(world.users, user, row // width), row % width)
+            if row < dim
+            else (1.0, width + row - dim)
+        )
+        for item in range(first, stop, LANES):
+            store(load(world.item_lanes, source, item) * factor, features, row, lane + item - first)
 
 
 @kernel
-def write_sets(catalog: Catalog, offers: Offers, first: int, stop: int, features: Floats) -> None:
-    """Write the arms of rounds first..stop from lane 0 on."""
-    n_arms = offers.items.shape[1]
-    for t in range(first, stop):
-        if n_arms == 0:
-            write_all_items(catalog, offers.users[t], features, (t - first) * len(catalog.items))
-        for slot in range(n_arms):
-            write_arm(catalog, offers.users[t], offers.items[t, slot], features, (t - first) * n_arms + slot)
+def fill_finite(world: World, block: Block, number: int) -> None:
+    """A `World.fill`."""
+    features, n_drawn = block.offered.features, block.items.shape[1]
+    draw_offers(world, block, block.start, block.count)
+    for t in range(block.count):
+        if n_drawn == 0:
+            write_items(world, block.users[t], 0, world.n_arms, features, t * world.n_arms)
+        for slot in range(n_drawn):
+            write_arm(world, block.users[t], block.items[t, slot], features, t * n_drawn + slot, True)
+    call(world.reveal, world, block, number, 0, block.count)
+    # The records say nothing of a parameter that has taken the fitted one's place.
+    for lane in range(block.count * n_drawn if len(world.recorded) and number == 0 else 0):
+        block.truth.outcomes[lane] = world.recorded[flat(block.items)[lane]]

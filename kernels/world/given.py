@@ -3,10 +3,11 @@
 from numpy import uint64
 
 from ..jit import kernel
-from ..vector.layout import Floats, Integers
-from ..vector.pcg import fill_uniforms
+from ..vector.layout import Floats
 from ..vector.simd import LANES, bits, fma, load, splat
-from .truth import Model, Truth, summarise
+from .block import Block
+from .truth import summarise
+from .world import World
 
 _PIECE_ROWS = 4 * LANES
 # Probabilities in single precision sum to 1 about this well.
@@ -33,23 +34,27 @@ def load_rows(rows: Floats, bound: float, features: Floats) -> bool:
 
 
 @kernel
-def reveal_given(
-    model: Model, chances: Floats, starts: Integers, start: int, first: int, stop: int, truth: Truth
-) -> int:
+def reveal_given(world: World, block: Block, chances: Floats, first: int, stop: int) -> int:
     """As `reveal`, from a row of K + 1 probabilities for each arm of rounds first..stop.
 
     Returns the first row that is no distribution, or -1.
     """
-    fill_uniforms(model.key, start + first, truth.best[first:stop])
+    features, starts, truth, dim = (
+        block.offered.features,
+        block.offered.starts,
+        block.truth,
+        world.thetas.shape[2],
+    )
     for t in range(first, stop):
         for lane in range(starts[t], starts[t + 1]):
             row = chances[lane - starts[first]]
             total, least, paid = row[0], row[0], 0.0
             for k in range(1, len(row)):
-                total, least, paid = total + row[k], min(least, row[k]), paid + model.rewards[k - 1] * row[k]
+                reward = features[dim + k - 1, lane] if len(features) > dim else world.rewards[k - 1]
+                total, least, paid = total + row[k], min(least, row[k]), paid + reward * row[k]
             if not (least >= 0.0 and abs(total - 1.0) <= SUM_SLACK):
                 return lane - starts[first]
-            level, reached, outcome = truth.best[t] * total, 0.0, 0
+            level, reached, outcome = block.levels[t] * total, 0.0, 0
             for k in range(len(row) - 1):
                 reached += row[k]
                 outcome += reached <= level

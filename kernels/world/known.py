@@ -1,98 +1,101 @@
 """The truth about a finite set, worked out once, so that a round costs no more than its played arm."""
 
-from typing import NamedTuple
+from numpy import uint64
 
-from numpy import int64, uint64
-
-from ..jit import inline, kernel
-from ..vector.layout import Floats, Integers
-from ..vector.pcg import fill_uniforms
+from ..jit import helper, inline
+from ..state.base import State
+from ..state.fields import derived, lane_shape, scratch
+from ..vector.layout import Floats, leading
 from ..vector.simd import LANES, load, splat, store
-from .catalog import Catalog, Offers, write_arm
-from .tally import Gains
-from .truth import Model, best_and_average, mean_and_outcome
+from .block import OUTCOME, REGRET, REWARD, UNIFORM_REGRET, Block
+from .catalog import item_at, write_arm, write_items
+from .truth import best_and_average, mean_and_outcome, model_of
+from .world import World
 
-PIECE = 16 * LANES
-
-
-class Known(NamedTuple):
-    means: Floats  # per arm, user * I + item
-    best: Floats  # per user, over all items
-    average: Floats
+_PIECE = 16 * LANES
 
 
-@kernel
-def work_out(model: Model, catalog: Catalog, features: Floats, known: Known) -> None:
-    """Fill `known`. `features` is scratch space for PIECE lanes."""
-    n_items, n_arms = len(catalog.items), len(catalog.users) * len(catalog.items)
-    for first in range(0, n_arms, PIECE):
-        count = min(PIECE, n_arms - first)
-        for lane in range(count):
-            write_arm(catalog, (first + lane) // n_items, (first + lane) % n_items, features, lane)
-        for lane in range(0, count, LANES):
-            store(mean_and_outcome(model, features, lane, splat(0.0))[0], known.means, first + lane)
-    for user in range(len(catalog.users)):
+class Known(State):
+    number: int = derived(-1)  # of the parameter that it holds for
+    means: Floats = scratch(lambda n: lane_shape(n.n_users * n.n_items))  # per arm, user * I + item
+    best: Floats = scratch(lambda n: (n.n_users,))  # over all items
+    average: Floats = scratch(lambda n: (n.n_users,))
+    arms: Floats = scratch(lambda n: lane_shape(n.n_rows, _PIECE))
+    offered: Floats = scratch(lambda n: lane_shape(_PIECE * n.n_drawn))  # the means of drawn items
+
+
+@helper
+def work_out(known: Known, world: World, block: Block, number: int) -> None:
+    model, n_items = model_of(world, number, block), len(world.items)
+    for user in range(len(world.users) if number != known.number else 0):
         start = user * n_items
+        for first in range(0, n_items, _PIECE):
+            stop = min(first + _PIECE, n_items)
+            write_items(world, user, first, stop, known.arms, 0)
+            for lane in range(0, stop - first, LANES):
+                store(
+                    mean_and_outcome(model, known.arms, lane, splat(0.0))[0],
+                    known.means,
+                    start + first + lane,
+                )
         known.best[user], known.average[user] = best_and_average(known.means, start, start + n_items)
+    known.number = number
 
 
 @inline
-def _write_regrets(
-    known: Known,
-    n_items: int,
-    offers: Offers,
-    chosen: Integers,
-    first: int,
-    stop: int,
-    means: Floats,
-    gains: Gains,
-) -> None:
-    n_drawn = offers.items.shape[1]
-    for t in range(uint64(first), uint64(stop if n_drawn else first)):
-        base, lane = offers.users[t] * n_items, (int64(t) - first) * n_drawn
+def _write_regrets(known: Known, n_items: int, block: Block, first: int, stop: int) -> None:
+    n_drawn, chosen, gains = block.items.shape[1], block.offered.chosen, block.gains
+    for t in range(first, stop if n_drawn else first):
+        base, lane = block.users[uint64(t)] * n_items, (t - first) * n_drawn
         for slot in range(n_drawn):
-            means[uint64(lane + slot)] = known.means[uint64(base + offers.items[t, slot])]
-    for t in range(uint64(first), uint64(stop)):
+            known.offered[uint64(lane + slot)] = known.means[uint64(base + item_at(block, t, slot))]
+    for t in range(first, stop):
         if n_drawn:
-            lane = (int64(t) - first) * n_drawn
-            (best, average), mean = (
-                best_and_average(means, lane, lane + n_drawn),
-                means[uint64(lane + chosen[t])],
-            )
+            lane = (t - first) * n_drawn
+            best, average = best_and_average(known.offered, lane, lane + n_drawn)
+            mean = known.offered[uint64(lane + chosen[uint64(t)])]
         else:
-            user = offers.users[t]
+            user = block.users[uint64(t)]
             best, average = known.best[uint64(user)], known.average[uint64(user)]
-            mean = known.means[uint64(user * n_items + chosen[t])]
-        gains.regrets[t], gains.uniform_regrets[t] = best - mean, best - average
+            mean = known.means[uint64(user * n_items + chosen[uint64(t)])]
+        gains[REGRET, uint64(t)], gains[UNIFORM_REGRET, uint64(t)] = best - mean, best - average
 
 
-@kernel
-def play_offers(
-    model: Model,
-    catalog: Catalog,
-    known: Known,
-    offers: Offers,
-    start: int,
-    chosen: Integers,
-    samples: Floats,
-    offset: int,
-    means: Floats,
-    gains: Gains,
+@inline
+def play_rows(
+    known: Known, world: World, block: Block, first: int, stop: int, samples: Floats, offset: int
 ) -> None:
-    """Play the rounds from `start`: round t's arm and outcome go into column offset + t of a sample matrix.
-
-    `means` is scratch space for the drawn items of these rounds.
-    """
-    dim, count = len(samples) - 2, len(chosen)
-    fill_uniforms(model.key, start, samples[dim, offset : offset + count])
-    for first in range(0, count, PIECE):
-        stop = min(first + PIECE, count)
-        for t in range(uint64(first), uint64(stop)):
-            item = offers.items[t, uint64(chosen[t])] if offers.items.shape[1] else chosen[t]
-            write_arm(catalog, offers.users[t], item, samples, offset + int64(t))  # type: ignore[arg-type]
-        _write_regrets(known, len(catalog.items), offers, chosen, first, stop, means, gains)
-        for t in range(first, stop, LANES):
-            outcome = mean_and_outcome(model, samples, offset + t, load(samples, dim, offset + t))[1]
-            store(outcome, samples, dim, offset + t)
+    """Write the gains of chosen rounds, and round t's arm and outcome into column offset + t of `samples`."""
+    model, dim, gains, chosen = (
+        model_of(world, known.number, block),
+        len(samples) - 2,
+        block.gains,
+        block.offered.chosen,
+    )
+    is_recorded = len(world.recorded) > 0 and known.number == 0
+    for begin in range(first, stop, _PIECE):
+        end = min(begin + _PIECE, stop)
+        for t in range(begin, end):
+            write_arm(
+                world,
+                block.users[uint64(t)],
+                item_at(block, t, chosen[uint64(t)]),
+                samples,
+                offset + t,
+                False,
+            )
+        _write_regrets(known, len(world.items), block, begin, end)
+        for t in range(begin, end, LANES):
+            outcome = mean_and_outcome(model, leading(samples, dim), offset + t, load(block.levels, t))[1]
+            store(outcome, gains, OUTCOME, t)
             store(splat(1.0), samples, dim + 1, offset + t)
-            store(outcome, gains.outcomes, t)
+        for t in range(begin, end):
+            item = item_at(block, t, chosen[uint64(t)])
+            outcome = world.recorded[uint64(item)] if is_recorded else int(gains[OUTCOME, uint64(t)])
+            k = uint64(max(outcome - 1, 0))
+            reward = world.item_rewards[uint64(item), k] if len(world.item_rewards) else world.rewards[k]
+            gains[REWARD, uint64(t)] = world.base_payout + (outcome > 0) * reward
+            gains[OUTCOME, uint64(t)] = samples[uint64(dim), uint64(offset + t)] = outcome
+        for j in range(dim if block.arm_scale != 1.0 else 0):
+            for t in range(begin, end):
+                samples[j, offset + t] /= block.arm_scale

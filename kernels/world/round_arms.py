@@ -2,13 +2,13 @@
 
 import math
 
+from ..calls import call
 from ..jit import inline, kernel
 from ..vector.elementary import log
-from ..vector.layout import ArmSets
 from ..vector.pcg import next_signed, start_lanes
-from ..vector.seeding import Key
 from ..vector.simd import LANES, Pack, fma, load, maximum, splat, sqrt, store
-from .truth import Model, Truth, reveal
+from .block import Block
+from .world import ARMS, World
 
 _COSINE_TERMS = tuple((-1) ** (power // 2) / math.factorial(power) for power in range(20, -1, -2))
 _SINE_TERMS = tuple((-1) ** (power // 2) / math.factorial(power) for power in range(21, 0, -2))
@@ -32,17 +32,15 @@ def _chi_square(signed: Pack) -> Pack:
 
 
 @kernel
-def round_block(
-    key: Key, model: Model, sets: ArmSets, start: int, count: int, truth: Truth, inside: bool
-) -> None:
-    """Make rounds start..start + count, with arms on the sphere or `inside` it.
+def fill_round(world: World, block: Block, number: int) -> None:
+    """A `World.fill` with arms on the sphere, or inside it.
 
     An arm takes a length and an angle for each two features, and then one more length: a point on the sphere
     in d + 2 dimensions, less two of them, is uniform in the ball.
     """
-    features, dim = sets.features, len(sets.features)
-    states, step, leap = start_lanes(key, start, sets.starts[1], dim + dim % 2 + 1)
-    for lane in range(0, sets.starts[count], LANES):
+    features, dim = block.offered.features, len(block.offered.features)
+    states, step, leap = start_lanes(world.keys[ARMS], block.start, world.n_arms, dim + dim % 2 + 1)
+    for lane in range(0, block.count * world.n_arms, LANES):
         norm2 = splat(0.0)
         for j in range(0, dim, 2):
             signed, states = next_signed(states, step)
@@ -54,9 +52,9 @@ def round_block(
                 store(value, features, j + side, lane)
                 norm2 = fma(value, value, norm2)
         signed, states = next_signed(states, leap)
-        if inside:
+        if world.inside:
             norm2 += _chi_square(signed)
         scale = 1.0 / sqrt(maximum(norm2, 1e-300))
         for j in range(dim):
             store(load(features, j, lane) * scale, features, j, lane)
-    reveal(model, sets, start, 0, count, truth)
+    call(world.reveal, world, block, number, 0, block.count)

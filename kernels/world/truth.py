@@ -1,15 +1,13 @@
-"""The simulator's side of a block: true means and outcomes. No learner calls these."""
+"""True means and outcomes."""
 
 import math
 from typing import NamedTuple
 
 from numpy import uint64
 
-from ..jit import helper, inline, kernel
-from ..model.softmax import compute_logits
-from ..vector.layout import ArmSets, Floats, Integers, Outcomes
-from ..vector.pcg import fill_uniforms
-from ..vector.seeding import Key
+from ..jit import inline, kernel
+from ..model.softmax import compute_logits, reward_of
+from ..vector.layout import Floats, Integers
 from ..vector.simd import (
     LANES,
     Pack,
@@ -25,6 +23,8 @@ from ..vector.simd import (
     store,
     where,
 )
+from .block import Block, Truth
+from .world import World
 
 # Rounds go through all their steps in pieces of about this many numbers, which stay in the nearest cache.
 _PIECE_NUMBERS = 2048
@@ -37,18 +37,15 @@ _EXP_TERMS = (
 _ROUNDER = 2.0**52 + 1023.0
 
 
-class Truth(NamedTuple):
-    means: Floats  # per lane
-    outcomes: Outcomes  # per lane: what each arm would give
-    best: Floats  # per round: the largest mean
-    average: Floats  # per round: the mean of uniform play
-
-
 class Model(NamedTuple):
     theta: Floats
     rewards: Floats
-    key: Key  # of the stream that has each round's uniform
     z: Floats  # scratch: K packs
+
+
+@inline
+def model_of(world: World, number: int, block: Block) -> Model:
+    return Model(world.thetas[number], world.rewards, block.z)
 
 
 @inline
@@ -76,7 +73,7 @@ def mean_and_outcome(model: Model, features: Floats, lane: int, uniform: Pack) -
         weight = _exp(load(z, k))
         store(total, z, k)
         total += weight
-        paid = fma(rewards[k], weight, paid)
+        paid = fma(reward_of(model.theta, rewards, features, lane, k), weight, paid)
     level, outcome = uniform * total, splat(0.0)
     for k in range(len(rewards)):
         outcome = where(load(z, k) <= level, outcome + 1.0, outcome)
@@ -105,34 +102,28 @@ def summarise(starts: Integers, first: int, stop: int, truth: Truth) -> None:
 
 
 @inline
-def piece_rounds(sets: ArmSets) -> int:
-    rounds = max(_PIECE_NUMBERS // (sets.starts[1] * (len(sets.features) + 2)), 1)
+def piece_rounds(block: Block) -> int:
+    rounds = max(_PIECE_NUMBERS // (block.offered.starts[1] * (len(block.offered.features) + 2)), 1)
     return rounds & -LANES if rounds > LANES else rounds
 
 
-@helper
-def reveal_piece(model: Model, sets: ArmSets, first: int, stop: int, truth: Truth) -> None:
-    """Fill `truth` for rounds first..stop, whose uniforms wait in `truth.best`."""
-    starts, means = sets.starts, truth.means
-    # Each lane's uniform waits where its mean will go.
-    lane = starts[first]
-    for t in range(first, stop):
-        uniform, end = splat(truth.best[uint64(t)]), starts[uint64(t + 1)]
-        while lane < end:
-            store(uniform, means, lane)
-            lane += LANES
-        lane = end
-    for lane in range(starts[first], starts[stop], LANES):
-        mean, outcome = mean_and_outcome(model, sets.features, lane, load(means, lane))
-        store(mean, means, lane)
-        store(outcome, truth.outcomes, lane)
-    summarise(starts, first, stop, truth)
-
-
 @kernel
-def reveal(model: Model, sets: ArmSets, start: int, first: int, stop: int, truth: Truth) -> None:
-    """Fill `truth` for rounds first..stop of a block that begins at round `start`."""
-    fill_uniforms(model.key, start + first, truth.best[first:stop])
-    step = piece_rounds(sets)
-    for at in range(first, stop, step):
-        reveal_piece(model, sets, at, min(at + step, stop), truth)
+def reveal(world: World, block: Block, number: int, first: int, stop: int) -> None:
+    """Write the truth of rounds first..stop under parameter `number`, and perhaps of a few arms after them."""
+    model, starts, truth = model_of(world, number, block), block.offered.starts, block.truth
+    step = piece_rounds(block)
+    for begin in range(first, stop, step):
+        end = min(begin + step, stop)
+        # Each lane's uniform waits where its mean will go.
+        lane = starts[begin]
+        for t in range(begin, end):
+            uniform, last = splat(block.levels[uint64(t)]), starts[uint64(t + 1)]
+            while lane < last:
+                store(uniform, truth.means, lane)
+                lane += LANES
+            lane = last
+        for lane in range(starts[begin], starts[end], LANES):
+            mean, outcome = mean_and_outcome(model, block.offered.features, lane, load(truth.means, lane))
+            store(mean, truth.means, lane)
+            store(outcome, truth.outcomes, lane)
+        summarise(starts, begin, end, truth)

@@ -1,23 +1,23 @@
 """Whole blocks of arms that are uniform on the cube, and scaled to norm 1."""
 
+from ..calls import call
 from ..jit import kernel
-from ..vector.layout import ArmSets
-from ..vector.pcg import fill_uniforms, next_signed, start_lanes
-from ..vector.seeding import Key
+from ..vector.pcg import next_signed, start_lanes
 from ..vector.simd import LANES, fma, load, maximum, splat, sqrt, store
-from .truth import Model, Truth, piece_rounds, reveal_piece
+from .block import Block
+from .truth import piece_rounds
+from .world import ARMS, World
 
 
 @kernel
-def cube_block(key: Key, model: Model, sets: ArmSets, start: int, count: int, truth: Truth) -> None:
-    """Make rounds start..start + count. Arms are the rows of 2 * Generator.random((n, d)) - 1, scaled."""
-    features, dim, lane = sets.features, len(sets.features), 0
-    states, step, leap = start_lanes(key, start, sets.starts[1], dim)
-    fill_uniforms(model.key, start, truth.best[:count])
-    rounds = piece_rounds(sets)
+def fill_cube(world: World, block: Block, number: int) -> None:
+    """A `World.fill` whose arms are the rows of 2 * Generator.random((n, d)) - 1, scaled."""
+    features, dim, truth, lane = block.offered.features, len(block.offered.features), block.truth, 0
+    states, step, leap = start_lanes(world.keys[ARMS], block.start, world.n_arms, dim)
+    count, rounds = block.count, piece_rounds(block)
     for first in range(0, count, rounds):
         stop, begin = min(first + rounds, count), lane
-        while lane < sets.starts[stop]:
+        while lane < stop * world.n_arms:
             norm2 = splat(0.0)
             for j in range(dim - 1):
                 value, states = next_signed(states, step)
@@ -31,4 +31,4 @@ def cube_block(key: Key, model: Model, sets: ArmSets, start: int, count: int, tr
         for j in range(dim):
             for at in range(begin, lane, LANES):
                 store(load(features, j, at) * load(truth.means, at), features, j, at)
-        reveal_piece(model, sets, first, stop, truth)
+        call(world.reveal, world, block, number, first, stop)

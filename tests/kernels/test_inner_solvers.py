@@ -9,7 +9,7 @@ from scipy import optimize
 
 import fastmnl as fm
 from fastmnl.designs.sets import gather
-from fastmnl.engine.learner import core_of
+from fastmnl.engine.learner import agent_of
 from fastmnl.kernels.algebra.projection import project, projection_work
 from fastmnl.kernels.policies.ada_ofu_ecolog import proximal_step, proximal_work
 from fastmnl.kernels.policies.ofulog_plus import search_set
@@ -100,7 +100,7 @@ def test_fit_in_the_ball_and_support_of_the_loss_set(seed, dim, count, bound, sc
     assert model.loss(learner.theta, X, y) == pytest.approx(best, abs=1e-7)
 
     oracle.X, oracle.y, oracle.estimate = X, y, learner.theta
-    region, store, work, _ = core_of(learner).loop_state(4, 0)
+    region, store, work, _ = agent_of(learner).loop_state(4, 0)
     search_set(region, store.matrix, count, gather(arms.T, [4]).features, 0, 4, True, work)
     exact = work.lower[:4].copy()
     assert_allclose(exact, oracle.scores(arms), atol=1e-6 * bound)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastmnl.kernels.model.likelihood import accumulate, likelihood_work
-from fastmnl.kernels.model.newton import CONVERGED, SINGULAR, Prior, newton_fit, newton_work
+from fastmnl.kernels.model.newton import OK, SINGULAR, Prior, newton_fit, newton_work
 from fastmnl.kernels.vector.layout import square_matrix, unpadded
 
 from ..oracles import model
@@ -86,7 +86,7 @@ def test_newton_finds_the_minimum_from_any_start(rng, shape, count, ridge, dista
     (X, y), centre = random_samples(rng, shape, count), rng.standard_normal(shape)
     precision = positive_definite(rng, centre.size) * ridge
     status, theta, work = fit(rng.standard_normal(shape) * distance, X, y, centre, precision)
-    assert status == CONVERGED
+    assert status == OK
     assert_allclose(theta, model.fit_with_prior(X, y, centre, precision), atol=1e-7)
     expected = model.hessian(theta, X) + precision
     assert_allclose(unpadded(work.hessian), expected, atol=1e-7 * expected.max())
@@ -96,7 +96,7 @@ def test_newton_finds_the_minimum_from_any_start(rng, shape, count, ridge, dista
 def test_newton_without_samples_returns_to_the_centre():
     centre = np.array([[1.0, -2.0]])
     status, theta, _ = fit(np.zeros((1, 2)), np.zeros((0, 2)), [], centre, np.eye(2))
-    assert status == CONVERGED
+    assert status == OK
     assert_allclose(theta, centre)
 
 

@@ -1,0 +1,137 @@
+"""Choosing and learning outside a simulation, for input whose shapes have been checked."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..inputs import _checks
+from ..inputs.warnings import warn
+from ..kernels.calls import entry_point
+from ..kernels.play.online import Online, select_sets, update_many, update_now
+from ..kernels.status import HALTED, REFUSED, UPDATED
+from ..kernels.vector.layout import Floats, Integers
+from ..problem import check_arms
+from .agent import Agent
+
+# A call works on this many rounds at a time, or on about this many numbers, which stay in cache.
+_PIECE_ROUNDS, _PIECE_NUMBERS = 256, 32_768
+_NO_REWARDS = np.zeros((0, 0))
+# Outcomes count as sorted if they change less than this share as often as in a random order,
+_SORTED_SHARE = 0.25
+# and there they would change at least so often.
+_FEWEST_CHANGES = 40
+
+
+class Offers(NamedTuple):
+    """Arm sets. Set t is the rows starts[t] : starts[t + 1]."""
+
+    arms: Floats
+    rewards: Floats | None
+    starts: Integers
+    most_arms: int
+    name_row: Callable[[int], str] = "arm {}".format
+
+
+class Server:
+    """An agent with the buffers of play round by round, which one in a simulation never needs."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._has_warned = agent, False
+        self._buffers: dict[tuple[bool, bool], Online] = {}
+
+    def buffers(self, by_arm: bool = False, with_probabilities: bool = False) -> Online:
+        agent, found = self._agent, self._buffers.get((by_arm, with_probabilities))
+        most_arms, problem = agent.state.arm_room.capacity, agent.problem
+        if found is None or found.most_arms != most_arms:
+            n_rows = problem.dim + by_arm * problem.n_outcomes
+            found = self._buffers[by_arm, with_probabilities] = Online(
+                n_outcomes=problem.n_outcomes,
+                dim=problem.dim,
+                most_arms=most_arms,
+                n_rounds=_PIECE_ROUNDS,
+                n_lanes=max(most_arms, min(_PIECE_ROUNDS * most_arms, _PIECE_NUMBERS // n_rows)),
+                n_rows=n_rows,
+                n_draws=agent.n_draws,
+                with_probabilities=with_probabilities,
+                arm_scale=agent.arm_scale,
+                largest_norm=problem.arm_bound / agent.arm_scale * (1 + _checks.NORM_SLACK),
+            )
+        return found
+
+    def _play(self, online: Online, kernel: Callable[[], None], is_done: Callable[[], bool]) -> int:
+        online.done = 0
+        while True:
+            online.status = 0
+            self._agent.run(kernel)
+            self._agent.handle(online.status)
+            if online.status & REFUSED or is_done():
+                return online.status
+
+    def choose(self, offers: Offers, n_probabilities: int, is_trial: bool) -> tuple[Integers, Floats]:
+        """The chosen arms, and the chances of all arms, of those alone, or of none. A trial changes nothing."""
+        agent, (arms, rewards, starts, most_arms, name_row) = self._agent, offers
+        agent.wait()
+        state, n_selected = agent.state, agent.n_selected
+        if state.note or not agent.gives_probabilities:  # Its choices could not be undone.
+            check_arms(agent.problem, arms, name_row)
+        agent.expect_arms(most_arms)
+        online = self.buffers(rewards is not None, n_probabilities > 0)
+        online.rounds.stride = not is_trial
+        chosen, chances = np.empty(len(starts) - 1, np.int64), np.empty(n_probabilities)
+        arguments = online, state, arms, _NO_REWARDS if rewards is None else rewards, starts, chosen, chances
+        if (
+            self._play(
+                online, partial(entry_point(select_sets), *arguments), lambda: online.done == len(chosen)
+            )
+            & REFUSED
+        ):
+            state.n_selected = n_selected
+            check_arms(agent.problem, arms, name_row)
+        return chosen, chances
+
+    def learn(self, arms: Floats, outcomes: Integers) -> None:
+        agent = self._agent
+        check_arms(agent.problem, arms)
+        agent.wait()
+        state, online = agent.state, self.buffers()
+        # Under a half-life the order is that of time, and a user's own code may count on it too.
+        keeps_order = agent.plan.constants.get("half_life") or not agent.gives_probabilities
+        if not keeps_order and _seem_sorted(outcomes):
+            order = np.random.default_rng(agent.n_samples).permutation(len(outcomes))
+            arms, outcomes = arms[order], outcomes[order]
+        queue = online.queue
+        queue.taken = queue.written = 0
+        kernel = partial(entry_point(update_many), online, state, arms, outcomes)
+        self._play(online, kernel, lambda: online.done == len(outcomes) and queue.taken == queue.written)
+        if online.status & UPDATED and online.status & HALTED:
+            agent.step("settle")
+        self.warn_if_sorted()
+
+    def warn_if_sorted(self) -> None:
+        order, half_life = self._agent.state.order, self._agent.plan.constants.get("half_life")
+        if order.is_sorted and (order.order_matters or half_life) and not self._has_warned:
+            self._has_warned = True
+            reason = "weighs the latest ones most" if half_life else "has already summarised earlier ones"
+            warn(
+                f"the outcomes seem to come sorted: {order.streak:,} in a row were {order.outcome}. "
+                f"{self._agent.name} {reason}, so its estimate depends on their order and may be far off. Give "
+                'them in the order of time, or shuffle them, or use a policy with refit="full"'
+            )
+
+    def refit(self, radius: float | None) -> None:
+        agent, kernel = self._agent, entry_point(update_now)
+        agent.wait()
+        while agent.handle(agent.run(kernel, agent.state, math.nan if radius is None else radius)):
+            pass
+        agent.step("settle")
+
+
+def _seem_sorted(outcomes: Integers) -> bool:
+    if len(outcomes) < 2 * _FEWEST_CHANGES:
+        return False
+    expected = len(outcomes) - np.square(np.bincount(outcomes), dtype=float).sum() / len(outcomes)
+    n_changes = np.count_nonzero(np.diff(outcomes))
+    return bool(expected >= _FEWEST_CHANGES and n_changes < _SORTED_SHARE * expected)

@@ -1,0 +1,99 @@
+"""The settings of a simulator's state: how long its blocks are, and whether a score cache repays its memory."""
+
+from typing import Any
+
+from ..environments.base import Instance
+from ..kernels.play.policy import ALL_SCORES
+from ..kernels.play.rounds import SUMMARY_SAMPLES
+
+# A block that kernels make and play by themselves holds about this many numbers, which stay in cache.
+_KERNEL_BLOCK_NUMBERS = 50_000
+# Stored scores, shortlists and true means stay within this. A larger catalogue is played as plain arm sets.
+MOST_CACHE_BYTES = 256 * 2**20
+_CACHE_ROUNDS = 2048
+# For more parameters, a block's summaries would take more room than they are worth.
+_LARGEST_SUMMARISED = 512
+# In multiplications, roughly: what an arm costs whatever its size, and what a smaller model does.
+_ARM_COST, _MODEL_COST = 150, 3000
+
+
+def simulator_settings(
+    agent: Any,
+    instance: Instance,
+    horizon: int,
+    delay: int,
+    *,
+    in_kernels: bool,
+    with_probabilities: bool = False,
+) -> dict[str, Any]:
+    """`in_kernels` tells that Python need not see each block."""
+    settings, told = (
+        instance._block_settings(_KERNEL_BLOCK_NUMBERS if in_kernels else None, horizon),
+        instance.problem,
+    )
+    n_shown_rows = told.dim + told.n_outcomes * told.rewards_by_arm
+    settings |= {
+        "horizon": horizon,
+        "delay": delay,
+        "n_draws": agent.n_draws,
+        "arm_scale": agent.arm_scale,
+        "n_shown_rows": n_shown_rows,
+        "is_altered": agent.arm_scale != 1.0 or n_shown_rows != settings["n_rows"],
+        "with_probabilities": with_probabilities,
+        "one_block": not in_kernels,
+    }
+    no_cache = {"n_stages": 0, "open_lanes": 0, "n_moving": 0, "moving_dim": 0, "gives_scores": False}
+    return settings | no_cache | _cache_settings(agent, instance, settings)
+
+
+def ahead_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """For blocks that threads play ahead of their turn."""
+    is_small = settings["n_outcomes"] * settings["dim"] <= _LARGEST_SUMMARISED
+    return settings | {"is_ahead": True, "n_summaries": is_small * settings["n_rounds"] // SUMMARY_SAMPLES}
+
+
+def _arm_cost(size: int) -> float:
+    return _ARM_COST + size**2 / 2
+
+
+def _scoring_cost(n_outcomes: int, held: tuple[int, int], moving: tuple[int, int]) -> float:
+    """Of scoring every arm, through one smaller model for each row of the side that is held."""
+    small = n_outcomes * moving[1]
+    size = small * held[1]
+    return held[0] * (_MODEL_COST + 4 * size * (size + small**2) + moving[0] * _arm_cost(small))
+
+
+def cache_bytes(instance: Instance, n_stages: int = 1) -> int:
+    """What a score cache would take; 0 where there can be none."""
+    needed = len(instance._world.users) * len(instance._world.items) * (12 + 16 * n_stages)
+    return needed if needed <= MOST_CACHE_BYTES and not instance._other_model else 0
+
+
+def _cache_settings(agent: Any, instance: Instance, settings: dict[str, Any]) -> dict[str, Any]:
+    state, n_outcomes, n_arms = getattr(agent, "state", None), settings["n_outcomes"], instance.n_arms
+    if not (state and state.cache_use and state.updates.update_every > 1 and cache_bytes(instance)):
+        return {}
+    users, items = instance._world.users.shape, instance._world.items.shape
+    by_user, by_item = _scoring_cost(n_outcomes, users, items), _scoring_cost(n_outcomes, items, users)
+    # Plain rounds often skip half of the work.
+    repaying = state.cache_use != ALL_SCORES or state.n_stages
+    repaying *= 2 * min(by_user, by_item) / (n_arms * _arm_cost(n_outcomes * settings["dim"]))
+    # The true means take some work too, and a policy seldom lasts for more than an eighth of a run.
+    if max(repaying, users[0] * items[0] / n_arms) >= settings["horizon"] / 8:
+        return {}
+    gives_scores = state.cache_use == ALL_SCORES and state.n_stages > 0
+    has_lanes = gives_scores or settings["with_probabilities"]
+    per_round = settings["dim"] + 8 + 2 * settings["n_drawn"] + has_lanes * n_arms
+    moving = users if by_item < by_user else items
+    return {
+        "cache_rounds": min(max(4 * _KERNEL_BLOCK_NUMBERS // per_round, 1), _CACHE_ROUNDS),
+        "repaying": int(repaying),
+        "n_users": users[0],
+        "n_items": items[0],
+        "n_stages": max(count for count in range(1, state.most_stages + 1) if cache_bytes(instance, count)),
+        "open_lanes": n_arms + _KERNEL_BLOCK_NUMBERS // (settings["dim"] + 2),
+        "gives_scores": gives_scores,
+        "holds_items": by_item < by_user,
+        "n_moving": moving[0],
+        "moving_dim": moving[1],
+    }

@@ -1,0 +1,251 @@
+"""The bandit that one seed of an environment gives: a `World`, which makes blocks of rounds."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..inputs import _checks, _limits
+from ..io.archive import Archive, Entries
+from ..kernels.calls import entry_point
+from ..kernels.vector.layout import Floats, Integers
+from ..kernels.world.block import Block, Blocks
+from ..kernels.world.truth import reveal
+from ..kernels.world.world import World, draw_instance, make_block
+from ..problem import Problem
+from .kappa import kappa_in_ball, kappa_of_arms
+from .true_model import checked_theta
+
+# A block that Python handles holds about this many numbers: enough to hide Python's share.
+BLOCK_NUMBERS = 400_000
+# A user's `probabilities` gets at most this much at a time.
+_STRETCH_ROUNDS, _STRETCH_NUMBERS = 256, 240_000
+
+
+def new_world(env: Any, seed: int, n_outcomes: int, dim: int, n_arms: int, **settings: Any) -> World:
+    if (numbers := n_arms * (dim + 2)) > BLOCK_NUMBERS:
+        _limits.check_memory(32 * numbers, "one round", "use fewer arms or features")
+    world = World(n_outcomes=n_outcomes, dim=dim, n_arms=n_arms, reveal=reveal, **settings)
+    world.keys[:] = env._stream_keys([seed])[0]
+    return world
+
+
+def known_world(env: Any, seed: int, n_arms: int, **settings: Any) -> World:
+    """The world of an environment whose `theta` and `problem` hold for all seeds."""
+    world = new_world(env, seed, env.problem.n_outcomes, env.problem.dim, n_arms, **settings)
+    world.thetas[0], world.rewards[:] = env.theta, env.problem.rewards
+    return world
+
+
+def drawn(world: World) -> World:
+    entry_point(draw_instance)(world)
+    return world
+
+
+class Rounds(NamedTuple):
+    """Rounds of an environment, with what no learner may see."""
+
+    arms: Floats  # (rounds, N, d)
+    means: Floats  # (rounds, N)
+    outcomes: Integers  # (rounds, N): what each arm would give
+
+
+class Instance:
+    """The bandit that one seed of an environment gives. Get one from `env.instance(seed)`."""
+
+    # Any block can be made at any time, so threads can work ahead and a checkpoint needs no state of ours.
+    _random_access = True
+    # A round depends on the plays before it: blocks are one round long, and each must be observed.
+    _adaptive = False
+    # A run can go on from `_state`.
+    _resumable = True
+    _most_rounds: float = _limits.MAX_HORIZON
+    _most_block_rounds = 16384
+    # Another true model than the MNL one. It writes over the truth of a block.
+    _other_model: Callable[["Instance", Block], None] | None = None
+    _origin: tuple[Any, int]  # the environment and the seed
+
+    def __init__(self, problem: Problem, world: World) -> None:
+        self._facts = self._told = problem
+        self._world, self._n_arms = world, world.n_arms
+        self._payouts = np.array([0.0, *problem.rewards.tolist()])
+
+    def __copy__(self) -> Self:
+        """For another thread. It shares the world."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _other_model=copy.copy(self._other_model))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy shares all that no public member can change, such as a large array of arms."""
+        twin = copy.copy(self)
+        twin._world, twin._payouts = self._world.snapshot(), self._payouts.copy()
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        env, seed = self._origin
+        return env.instance, (seed,), self._world.thetas
+
+    def __setstate__(self, thetas: Floats) -> None:
+        self._world.thetas[:] = thetas
+
+    # Kernels trust the sizes of these four, so none can be replaced without a check.
+
+    @property
+    def problem(self) -> Problem:
+        """What a learner is told."""
+        return self._told
+
+    @property
+    def n_arms(self) -> int:
+        """The number of arms in a round; where that changes, the most so far."""
+        return self._n_arms
+
+    @property
+    def payouts(self) -> Floats:
+        """The reward really earned for each of the outcomes 0 to K, where all arms pay alike."""
+        return self._payouts.view()
+
+    @property
+    def theta(self) -> Floats:
+        """The true parameter, (K, d); where that changes, the first."""
+        return self.theta_at(0)
+
+    @theta.setter
+    def theta(self, theta: ArrayLike) -> None:
+        self.theta[:] = checked_theta("theta", theta, self.theta.shape)
+
+    def theta_at(self, t: int) -> Floats:
+        """The true parameter in round t = 0, 1, ..."""
+        return self._world.thetas[
+            self._world.theta_rounds.searchsorted(_checks.whole("t", t, 0), "right") - 1
+        ]
+
+    def _change_thetas(self, changes: Mapping[int, Floats | float]) -> None:
+        """Put these parameters, or multiples of the instance's own, in its place, each from its round on."""
+        world = self._world
+        world.resize(n_changes=len(changes))
+        for number, (t, change) in enumerate(changes.items(), 1):
+            is_multiple = isinstance(change, float)
+            world.theta_rounds[number], world.multiples[number] = t, change if is_multiple else np.nan
+            world.thetas[number] = change * world.thetas[0] if is_multiple else change
+
+    def _set_payouts(self, payouts: Sequence[float]) -> None:
+        """For an instance whose outcome 0 pays something, which its rewards leave out."""
+        self._payouts, self._world.base_payout = np.array(payouts), payouts[0]
+
+    @property
+    def kappa(self) -> float:
+        """The largest 1 / lambda_min(diag(z) - z z') over all arms and true parameters.
+
+        z holds an arm's chances of outcomes 1..K. Unknown arms may fill their ball.
+        """
+        return max(self._kappa(self.theta_at(t)) for t in set(self._world.theta_rounds.tolist()))
+
+    def _kappa(self, theta: Floats) -> float:
+        logits = self._all_logits(theta)
+        return kappa_in_ball(theta * self._facts.arm_bound) if logits is None else kappa_of_arms(logits)
+
+    def _all_logits(self, theta: Floats) -> Iterator[Floats] | None:
+        """Theta x for every arm that can be offered, in pieces of shape (n, K), if there is such a list."""
+        return None
+
+    @property
+    def _is_compiled(self) -> bool:
+        """Whether kernels can make its blocks with no Python."""
+        return bool(self._world.fill) and not self._other_model
+
+    @property
+    def _arms_may_repeat(self) -> bool:
+        return len(self._world.items) > 0 or not self._world.fill
+
+    def _block_settings(self, numbers: int | None, horizon: float) -> dict[str, Any]:
+        """Those of a `Block` that holds about so many numbers."""
+        facts, n_arms = self._facts, self._n_arms
+        fitting = max((numbers or BLOCK_NUMBERS) // (n_arms * (facts.dim + 2)), 1)
+        n_rounds = int(min(fitting, self._most_block_rounds, horizon))
+        return {
+            "n_outcomes": facts.n_outcomes,
+            "dim": facts.dim,
+            "n_arms": n_arms,
+            "n_rounds": n_rounds,
+            "n_lanes": n_rounds * n_arms,
+            "n_rows": facts.dim + facts.n_outcomes * facts.rewards_by_arm,
+            "n_draws": 0,
+            "n_drawn": 0,
+        }
+
+    def _block_memory(self, most_rounds: float = _limits.MAX_HORIZON) -> Blocks:
+        return Blocks(**self._block_settings(None, most_rounds))
+
+    def _next_block(self, memory: Any, start: int, count: int) -> Block:
+        """Make some rounds from `start`, at most `count`, in the part `block` of a state."""
+        block = memory.block
+        count, n_lanes = self._fetch(start, min(count, len(block.users)))
+        if n_lanes > (room := memory.layout.given["n_lanes"]):
+            _limits.check_memory(32 * n_lanes * (self._facts.dim + 2), "one round", "use fewer arms")
+            memory.resize(n_lanes=max(n_lanes, 2 * room))
+        self._write_arms(block, start, count)
+        entry_point(make_block)(self._world, block, start, count)
+        if self._other_model:
+            self._other_model(self, block)
+        return block
+
+    def _fetch(self, start: int, count: int) -> tuple[int, int]:
+        """How many of these rounds the next block has, and how many arms in all."""
+        return count, count * self._n_arms
+
+    def _write_arms(self, block: Block, start: int, count: int) -> None:
+        """Write the features and the starts of those rounds, unless the world has a `fill`."""
+
+    @staticmethod
+    def _write_equal_starts(block: Block, count: int, n_arms: int) -> None:
+        block.offered.starts[: count + 1] = np.arange(count + 1, dtype=np.int64) * n_arms
+
+    def _stretch(self, t: int) -> tuple[int, Floats]:
+        """Some rounds around round t of the last block, the same ones wherever blocks end.
+
+        Returns the first round, and the arms as (n, N, d).
+        """
+        length = min(max(_STRETCH_NUMBERS // (self._n_arms * self._facts.dim), 1), _STRETCH_ROUNDS)
+        first, twin = t - t % length, copy.copy(self)
+        twin._other_model = None
+        return first, twin.rounds(int(min(length, self._most_rounds - first)), first).arms
+
+    def _observe(self, block: Block, chosen: Integers) -> None:
+        """Hear what was played in the last block. Only an adaptive environment cares."""
+
+    def _state(self) -> Entries:
+        """What the rounds to come depend on, between two blocks."""
+        return {}
+
+    def _restore(self, archive: Archive, done: int) -> None:
+        """Take on the `_state` of an instance that had made `done` rounds."""
+
+    def _check_horizon(self, horizon: int) -> None:
+        if horizon > self._most_rounds:
+            raise ValueError(f"horizon {horizon:,} is beyond this environment's {self._most_rounds:,} rounds")
+
+    def rounds(self, count: int, start: int = 0) -> Rounds:
+        """The `count` rounds from round `start`, as `simulate` meets them."""
+        count, start = _checks.whole("count", count), _checks.whole("start", start, 0)
+        self._check_horizon(start + count)
+        shape, dim, at = (count, self.n_arms), self.problem.dim, 0
+        _limits.check_memory(8 * count * self.n_arms * (dim + 2), f"{count:,} rounds", "ask for fewer")
+        rounds = Rounds(np.empty((*shape, dim)), np.empty(shape), np.empty(shape, np.int64))
+        # Few lengths, so that few layouts are made.
+        memory = self._block_memory(1 << (count - 1).bit_length())
+        while at < count:
+            block = self._next_block(memory, start + at, count - at)
+            sources: list[NDArray[Any]] = [
+                block.offered.features[:dim].T,
+                block.truth.means,
+                block.truth.outcomes,
+            ]
+            for target, source in zip(rounds, sources, strict=True):
+                part = target[at : at + block.count]
+                part[...] = source[: block.count * self.n_arms].reshape(part.shape)
+            at += block.count
+        return rounds

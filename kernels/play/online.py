@@ -1,0 +1,210 @@
+"""`select` and `update` for a learner: each checks its input, packs it and plays it in one call."""
+
+from typing import Any
+
+from numpy import uint64
+
+from ..calls import call, is_linked
+from ..jit import helper, inline, kernel
+from ..state.base import State
+from ..state.fields import constant, derived, part
+from ..status import HALTED, NEEDS_ROOM, PAUSED, REFUSED, UPDATED
+from ..vector.layout import Floats, Indices, UsersMatrix, UsersVector, Vector
+from ..vector.simd import LANES, bits, first_lanes, fma, load, splat, store, where
+from .clock import Clock, is_time_up, start_slice
+from .order import watch
+from .policy import PolicyState, count_choices, explore, has_room_for, learn_once, log_update, write_draws
+from .rounds import Feedback, Rounds
+
+_PIECE_ROWS = 2 * LANES
+
+
+class Online(State):
+    """The buffers of a learner outside a simulation."""
+
+    most_arms: int = constant()
+    arm_scale: float = constant(1.0)  # the policy sees arms divided by this
+    largest_norm: float = constant(1.0)  # of an arm, after that
+    rounds: Rounds = part()
+    queue: Feedback = part()
+    clock: Clock = part()
+    n_drawn: int = derived()  # the rounds whose draws are written
+    done: int = derived()  # of the present call's sets or samples
+    status: int = derived()  # out: combined over that call
+
+
+@helper
+def _load(online: Online, rows: Any, first: int, count: int, features: Floats) -> bool:
+    """Write `count` rows into the first lanes. Return whether all are finite and short enough."""
+    dim, limit = rows.shape[1], online.largest_norm * online.largest_norm
+    for begin in range(0, count, _PIECE_ROWS):
+        end = min(begin + _PIECE_ROWS, count)
+        for lane in range(uint64(begin), uint64(end)):
+            for j in range(uint64(dim)):
+                features[j, lane] = rows[uint64(first) + lane, j]
+        for lane in range(begin, end, LANES):
+            norm2 = splat(0.0)
+            for j in range(dim):
+                value = load(features, j, lane)
+                if online.arm_scale != 1.0:
+                    value = where(first_lanes(end - lane), value / online.arm_scale, 0.0)
+                    store(value, features, j, lane)
+                norm2 = fma(value, value, norm2)
+            if ~bits(norm2 <= limit) & bits(first_lanes(end - lane)):
+                for j in range(dim):  # Padding must stay finite.
+                    for at in range(begin, end):
+                        features[j, at] = 0.0
+                return False
+    return True
+
+
+@inline
+def _choose(online: Online, policy: PolicyState, first: int, stop: int) -> bool:
+    rounds, policy.scored = online.rounds, 0
+    while first < stop:
+        end = call(policy.choose, policy, rounds, first, stop)
+        if end == first:
+            online.status |= policy.fault
+            return False
+        explore(policy.epsilon, rounds, first, end)
+        if rounds.stride:
+            count_choices(policy, rounds, first, end)
+        online.done, first = online.done + end - first, end
+        if first < stop and is_time_up(online.clock):
+            online.status |= PAUSED
+            return False
+    return True
+
+
+@kernel
+def select_one(online: Online, policy: PolicyState, arms: UsersMatrix) -> int:
+    """The position of the arm to play; or -1, with the policy unchanged, if `select_sets` must see to it."""
+    rounds, n_arms = online.rounds, len(arms)
+    if not (0 < n_arms <= online.most_arms and arms.shape[1] == len(rounds.features)):
+        return -1
+    if not (has_room_for(policy, 0, 1) and _load(online, arms, 0, n_arms, rounds.features)):
+        return -1
+    # Draws are written for many rounds at a time, and the arms are offered as one of those.
+    t, rounds.stride = policy.n_selected - rounds.number, 1
+    if not 0 <= t < online.n_drawn:
+        t, online.n_drawn = 0, min(len(rounds.draws), 64)
+        write_draws(policy, rounds, policy.n_selected, online.n_drawn)
+    rounds.starts[t], rounds.starts[t + 1] = 0, n_arms
+    return rounds.chosen[t] if _choose(online, policy, t, t + 1) else -1
+
+
+@kernel
+def select_sets(
+    online: Online,
+    policy: PolicyState,
+    arms: UsersMatrix,
+    rewards: UsersMatrix,
+    starts: Indices,
+    chosen: Indices,
+    probabilities: Vector,
+) -> None:
+    """Choose in the sets from `online.done` on. Set t is the rows starts[t] : starts[t + 1] of `arms`.
+
+    `rewards` has a row for each arm, or none. `probabilities` has an entry for each arm, for each set's chosen
+    arm alone, or none.
+    """
+    rounds, online.n_drawn, dim = online.rounds, 0, arms.shape[1]
+    start_slice(online.clock)
+    while online.done < len(chosen):
+        first, count = online.done, 0
+        base, lanes = starts[first], rounds.features.shape[1] - LANES
+        rounds.starts[0] = 0
+        while (
+            count < min(len(rounds.chosen), len(chosen) - first) and starts[first + count + 1] - base <= lanes
+        ):
+            count += 1
+            rounds.starts[count] = starts[first + count] - base
+        if not has_room_for(policy, 0, count):
+            online.status |= NEEDS_ROOM
+            return
+        if not _load(online, arms, base, rounds.starts[count], rounds.features):
+            online.status |= REFUSED
+            return
+        for k in range(len(rounds.features) - dim):
+            for lane in range(rounds.starts[count]):
+                rounds.features[dim + k, lane] = rewards[base + lane, k]
+        write_draws(policy, rounds, policy.n_selected, count if rounds.stride else 1)
+        for t in range(0 if rounds.stride else count):
+            for draw in range(rounds.draws.shape[1]):
+                rounds.draws[t, draw] = rounds.draws[0, draw]
+        finished = _choose(online, policy, 0, count)
+        for t in range(online.done - first):
+            chosen[first + t] = rounds.chosen[t]
+            if len(probabilities) == len(chosen):
+                probabilities[first + t] = rounds.probabilities[rounds.starts[t] + rounds.chosen[t]]
+        for lane in range(rounds.starts[online.done - first] if len(probabilities) > len(chosen) else 0):
+            probabilities[base + lane] = rounds.probabilities[lane]
+        if not finished or is_time_up(online.clock):
+            return
+
+
+@inline
+def _finish_learning(policy: PolicyState, status: int) -> int:
+    if (
+        status & UPDATED and not status & HALTED and is_linked(policy.settle)
+    ):  # No `select` should have to wait.
+        status |= call(policy.settle, policy)
+    has_room_for(policy, 0, 0)
+    return status
+
+
+@kernel
+def update_one(online: Online, policy: PolicyState, arm: UsersVector, outcome: int) -> int:
+    """Learn a sample, and return a status: REFUSED, with the policy unchanged, if `update_many` must."""
+    queue, dim, norm2 = online.queue, policy.theta.shape[1], 0.0
+    if len(arm) != dim or not 0 <= outcome <= len(policy.theta) or policy.order.doubt_for:
+        return REFUSED
+    for j in range(dim):
+        norm2 += (arm[j] / online.arm_scale) * (arm[j] / online.arm_scale)
+    if not (norm2 <= online.largest_norm * online.largest_norm and has_room_for(policy, 1, 0)):
+        return REFUSED
+    for j in range(dim):
+        queue.samples[j, 0] = arm[j] / online.arm_scale
+    queue.samples[dim, 0], queue.samples[dim + 1, 0], queue.taken, queue.written = outcome, 1.0, 0, 1
+    watch(policy.order, outcome)
+    return _finish_learning(policy, learn_once(policy, queue))
+
+
+@kernel
+def update_many(online: Online, policy: PolicyState, arms: UsersMatrix, outcomes: Indices) -> None:
+    """Learn the samples from `online.done` on, whose arms have been checked."""
+    queue, dim = online.queue, arms.shape[1]
+    start_slice(online.clock)
+    while True:
+        if queue.taken == queue.written:
+            count = min(len(outcomes) - online.done, queue.capacity)
+            if count == 0:
+                online.status = _finish_learning(policy, online.status)
+                return
+            _load(online, arms, online.done, count, queue.samples)
+            for column in range(count):
+                outcome = outcomes[online.done + column]
+                queue.samples[dim, column], queue.samples[dim + 1, column] = outcome, 1.0
+                watch(policy.order, outcome)
+            queue.taken, queue.written, online.done = 0, count, online.done + count
+        if not has_room_for(policy, queue.written - queue.taken, 0):
+            online.status |= NEEDS_ROOM
+            return
+        online.status |= learn_once(policy, queue)
+        if not online.status & HALTED and is_time_up(online.clock):
+            online.status |= PAUSED
+        if online.status & HALTED:
+            return
+
+
+@kernel
+def update_now(policy: PolicyState, radius: float) -> int:
+    """A policy update on request. Return a status."""
+    if not has_room_for(policy, 1, 0):
+        return NEEDS_ROOM
+    status = call(policy.update, policy, radius)
+    if status & UPDATED:
+        policy.version += 1
+        if policy.updates.update_every > 1:
+            log_update(policy)
+    return status

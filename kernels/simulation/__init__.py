@@ -1,0 +1,1 @@
+"""Playing a policy against an environment: the loop over rounds, blocks and seeds."""

@@ -1,0 +1,235 @@
+"""Rounds of a finite set, played from row numbers by a policy that is fixed between updates.
+
+Every arm is scored once for each update, and its true mean once for each parameter. A round in which the
+stored scores leave one arm is settled by a look-up. The policy's own `choose` decides the others, among the
+arms that are left. So the choices are those that the whole sets would give, and a run may take this way at
+any round.
+"""
+
+import math
+from typing import Any
+
+from numpy import uint64
+
+from ..calls import call
+from ..jit import helper, inline, kernel
+from ..play.policy import ALL_SCORES, SURVIVORS, PolicyState
+from ..play.rounds import Feedback, Rounds
+from ..state.base import State
+from ..state.fields import constant, derived, lane_shape, link, part, scratch
+from ..vector.layout import NO_LIMIT, Floats, Integers, Outcomes
+from ..vector.simd import LANES, load, store
+from ..world.block import Block
+from ..world.catalog import draw_offers, item_at, write_arm
+from ..world.known import Known, play_rows, work_out
+from ..world.world import World, open_block, theta_number
+from .catalog_scores import CatalogScorer, score_catalog
+
+# Arms are written into shortlists one by one, so beyond this share of all offered, whole sets are faster.
+_MOST_OPEN_SHARE = 0.5
+_RECENT_UPDATES = 4
+
+
+class ScoreCache(State):
+    """More settings: `n_stages`, `n_shown_rows`, `n_arms`, and those of its parts."""
+
+    cache_rounds: int = constant()  # in a block; with 0 there is no cache
+    repaying: int = constant()  # so many plain rounds cost as much as scoring every arm
+    n_users: int = constant()
+    n_items: int = constant()
+    begin: Any = link(lambda n: begin if n.cache_rounds else None)
+    choose: Any = link(lambda n: choose if n.cache_rounds else None)
+    record: Any = link(lambda n: record if n.cache_rounds else None)
+
+    block: Block = part(
+        by_rows=True,
+        is_altered=False,
+        is_ahead=False,
+        n_rows=0,
+        n_rounds=lambda n: n.cache_rounds,
+        n_lanes=lambda n: n.cache_rounds * n.n_arms,
+        with_scores=lambda n: n.gives_scores,
+    )
+    known: Known = part()
+    scorer: CatalogScorer = part()
+    scored_for: int = derived(-1)  # the version of the policy
+    gives_up: bool = derived()  # under that version, plain sets are faster
+    slack: float = derived()  # by more than this, neither rounding nor a rule for ties can turn a comparison
+    # The ends of each arm's interval at each stage. Only elimination needs the lower ones.
+    low: Floats = scratch(lambda n: lane_shape(n.n_stages, n.n_users * n.n_items))
+    high: Floats = scratch(lambda n: lane_shape(n.n_stages, n.n_users * n.n_items))
+    # Where all items are offered: each user's shortlist, which is listed[list_starts[user] :].
+    listed: Outcomes = scratch(lambda n: (0 if n.n_drawn else n.n_users * n.n_items,))
+    list_starts: Integers = scratch(lambda n: (n.n_users + 1,))
+    all_items: Integers = scratch(lambda n: (0 if n.n_drawn else n.n_items,))
+    # The rounds in which more than one arm is left: their numbers, and each arm's position in its whole set.
+    left: Rounds = part(
+        n_rounds=lambda n: n.cache_rounds, n_lanes=lambda n: n.open_lanes, n_rows=lambda n: n.n_shown_rows
+    )
+    left_rounds: Integers = scratch(lambda n: (n.cache_rounds,))
+    left_slots: Outcomes = scratch(lambda n: (n.open_lanes,))
+
+
+@inline
+def _narrow(
+    cache: ScoreCache, policy: PolicyState, base: int, items: Integers, slots: Outcomes, at: int
+) -> int:
+    """List from slots[at] on the positions that stay of the arms base + items, and count them.
+
+    At each stage in turn, the arms stay whose upper end reaches the largest lower end of those still there.
+    """
+    low, high, count = cache.low if policy.cache_use == SURVIVORS else cache.high, cache.high, len(items)
+    for slot in range(count):
+        slots[uint64(at + slot)] = slot
+    for stage in range(policy.n_stages):
+        floor, kept, sure = -math.inf, 0, 0
+        for entry in range(uint64(at), uint64(at + count)):
+            floor = max(floor, low[stage, uint64(base + items[uint64(slots[entry])])])
+        for entry in range(uint64(at), uint64(at + count)):
+            slot = slots[entry]
+            value = high[stage, uint64(base + items[uint64(slot)])]
+            slots[uint64(at + kept)] = slot
+            kept += not value < floor - cache.slack
+            sure += value >= floor + cache.slack
+        if kept == 1:
+            return 1
+        # An arm that the policy itself would drop here must not drop others at a later stage.
+        if sure < kept and stage + 1 < policy.n_stages:
+            for slot in range(len(items)):
+                slots[uint64(at + slot)] = slot
+            return len(items)
+        count = kept
+    return count
+
+
+@inline
+def _has_own_rewards(cache: ScoreCache, policy: PolicyState) -> bool:
+    return len(cache.left.features) > policy.theta.shape[1]
+
+
+@helper
+def _is_worthwhile(cache: ScoreCache, policy: PolicyState) -> bool:
+    if policy.needs_arms or policy.n_stages > len(cache.high):
+        return False
+    if cache.scored_for == policy.version:
+        return not cache.gives_up
+    log, n_recent = policy.updates, min(policy.updates.count, _RECENT_UPDATES)
+    since = log.times[log.count - 1 - n_recent] if log.count > n_recent else 0
+    likely_life = max(policy.until_update, (policy.n_samples - since) // (n_recent + 1))
+    is_ready = policy.n_stages > 0 or policy.cache_use == ALL_SCORES
+    return is_ready and min(likely_life, policy.horizon - policy.n_samples) >= cache.repaying
+
+
+@helper
+def _renew(cache: ScoreCache, policy: PolicyState, world: World) -> None:
+    cache.scored_for, cache.gives_up, cache.slack = policy.version, False, 0.0
+    own_rewards, scale, items = _has_own_rewards(cache, policy), cache.block.arm_scale, cache.all_items
+    for stage in range(policy.n_stages):
+        estimate, low, high = call(policy.stage, policy, stage), cache.low[stage], cache.high[stage]
+        slack = score_catalog(cache.scorer, policy, estimate, world, own_rewards, scale, low, high)
+        cache.slack = max(cache.slack, slack)
+    for item in range(len(items)):
+        items[item] = item
+    for user in range(cache.n_users if len(items) and policy.cache_use != ALL_SCORES else 0):
+        at = cache.list_starts[user]
+        cache.list_starts[user + 1] = at + _narrow(cache, policy, user * len(items), items, cache.listed, at)
+
+
+@kernel
+def begin(cache: ScoreCache, policy: PolicyState, world: World, start: int, stop: int) -> bool:
+    """Make a block from round `start`, within one parameter's rounds, unless plain sets are likely faster."""
+    number = theta_number(world, start)
+    end = world.theta_rounds[number + 1] if number + 1 < len(world.theta_rounds) else NO_LIMIT
+    if (
+        start >= stop
+        or end - world.theta_rounds[number] < cache.repaying
+        or not _is_worthwhile(cache, policy)
+    ):
+        return False
+    count = min(min(stop, end) - start, cache.cache_rounds)
+    work_out(cache.known, world, cache.block, number)
+    open_block(world, cache.block, start, count, True)
+    draw_offers(world, cache.block, start, count)
+    return True
+
+
+@inline
+def _give_scores(cache: ScoreCache, world: World, first: int, stop: int) -> None:
+    block, scores, n_arms = cache.block, cache.block.offered.scores, world.n_arms
+    for t in range(first, stop):
+        base = block.users[t] * cache.n_items
+        for slot in range(0, 0 if block.items.shape[1] else n_arms, LANES):
+            store(load(cache.high, 0, base + slot), scores, t * n_arms + slot)
+        for slot in range(block.items.shape[1]):
+            scores[uint64(t * n_arms + slot)] = cache.high[0, uint64(base + block.items[t, slot])]
+
+
+@inline
+def _look_up(cache: ScoreCache, policy: PolicyState, world: World, first: int, stop: int) -> tuple[int, int]:
+    """Choose the rounds that keep one arm, and list the others while there is room. Return the end, and those."""
+    block, left, slots, rounds = cache.block, cache.left, cache.left_slots, cache.block.offered
+    n_open, lane, own_rewards = 0, 0, _has_own_rewards(cache, policy)
+    for t in range(first, stop):
+        user = block.users[uint64(t)]
+        if lane + world.n_arms > len(slots):
+            return t, n_open
+        if block.items.shape[1]:
+            count = _narrow(cache, policy, user * cache.n_items, block.items[t], slots, lane)
+            rounds.chosen[uint64(t)] = slots[uint64(lane)]
+        else:
+            at = cache.list_starts[uint64(user)]
+            count, rounds.chosen[uint64(t)] = (
+                cache.list_starts[uint64(user + 1)] - at,
+                cache.listed[uint64(at)],
+            )
+            for entry in range(count if count > 1 else 0):
+                slots[lane + entry] = cache.listed[at + entry]
+        rounds.survivors[uint64(t)] = 1
+        if count > 1:
+            for entry in range(lane, lane + count):
+                write_arm(world, user, item_at(block, t, slots[entry]), left.features, entry, own_rewards)
+            for draw in range(left.draws.shape[1]):
+                left.draws[n_open, draw] = rounds.draws[t, draw]
+            cache.left_rounds[n_open] = t
+            lane, n_open = lane + count, n_open + 1
+            left.starts[n_open] = lane
+    return stop, n_open
+
+
+@kernel
+def choose(cache: ScoreCache, policy: PolicyState, world: World, first: int, stop: int) -> int:
+    """As the policy's `choose`, for the cache's block. It returns `first` to leave the rest to plain sets."""
+    rounds, left, scale = cache.block.offered, cache.left, cache.block.arm_scale
+    if not _is_worthwhile(cache, policy):
+        return first
+    if cache.scored_for != policy.version:
+        _renew(cache, policy, world)
+    if policy.cache_use == ALL_SCORES:
+        _give_scores(cache, world, first, stop if policy.n_stages else first)
+        return call(policy.choose, policy, rounds, first, stop)
+    end, n_open = _look_up(cache, policy, world, first, stop)
+    cache.gives_up = left.starts[n_open] > _MOST_OPEN_SHARE * max(end - first, LANES) * world.n_arms
+    for j in range(policy.theta.shape[1] if scale != 1.0 else 0):
+        for lane in range(left.starts[n_open]):
+            left.features[j, lane] /= scale
+    entry = 0
+    while entry < n_open:
+        entry, before = call(policy.choose, policy, left, entry, n_open), entry
+        if entry == before:
+            return first
+    for lane in range(first * world.n_arms, end * world.n_arms if len(rounds.probabilities) else 0):
+        rounds.probabilities[lane] = lane % world.n_arms == rounds.chosen[lane // world.n_arms]
+    for entry in range(n_open):
+        t, start = cache.left_rounds[entry], left.starts[entry]
+        rounds.chosen[t], rounds.survivors[t] = (
+            cache.left_slots[start + left.chosen[entry]],
+            left.survivors[entry],
+        )
+        for lane in range(start, left.starts[entry + 1] if len(rounds.probabilities) else 0):
+            rounds.probabilities[t * world.n_arms + cache.left_slots[lane]] = left.probabilities[lane]
+    return end
+
+
+@kernel
+def record(cache: ScoreCache, world: World, first: int, stop: int, queue: Feedback) -> None:
+    play_rows(cache.known, world, cache.block, first, stop, queue.samples, queue.written - first)

@@ -1,0 +1,183 @@
+"""The one loop over rounds, and the loop over blocks around it.
+
+Each kernel here returns a status. After PAUSED, or NEEDS_ROOM and a `grow`, the same call goes on.
+"""
+
+from typing import Any
+
+from numpy import uint64
+
+from ..calls import call, is_linked
+from ..jit import helper, inline, kernel
+from ..play.arms import copy_arm
+from ..play.clock import Clock, is_time_up, start_slice
+from ..play.policy import PolicyState, count_choices, explore, has_room_for, learn_until_update, write_draws
+from ..play.rounds import Feedback, Rounds, make_room
+from ..state.base import State
+from ..state.fields import constant, derived, link, part
+from ..status import HALTED, NEEDS_ROOM, OK, PAUSED
+from ..vector.simd import LANES, load, store
+from ..world.block import Block
+from ..world.world import World, make_block
+from .score_cache import ScoreCache
+from .tally import Tally, add_gains, gather_gains
+
+
+class Simulator(State):
+    """It takes the settings of `Block` and of `ScoreCache`."""
+
+    make: Any = link(lambda n: make_block)
+    play: Any = link(lambda n: play_block)
+    advance: Any = link(lambda n: advance)
+    one_block: bool = constant()  # pause after each block, for Python to look at it
+    stop: int = derived(lambda n: n.horizon)  # the round at which `advance` ends
+    plain_from: int = derived(lambda n: n.horizon)  # from this round on, no block is played by rows
+    by_rows: bool = derived()  # the present block is the cache's
+    block: Block = part()
+    cache: ScoreCache = part()
+    queue: Feedback = part(n_rounds=lambda n: max(n.n_rounds, n.cache_rounds), n_summaries=0)
+    tally: Tally = part()
+    clock: Clock = part()
+
+
+@inline
+def shown_rounds(block: Block) -> Rounds:
+    return block.altered if block.is_altered else block.offered
+
+
+@helper
+def _show(policy: PolicyState, block: Block, number: int) -> None:
+    """Write what the policy is given of a block, whose first round comes after `number` choices."""
+    offered, shown, block.is_shown = block.offered, shown_rounds(block), True
+    write_draws(policy, shown, number, block.count)
+    if block.is_altered:
+        for t in range(block.count + 1):
+            shown.starts[t] = offered.starts[t]
+        for row in range(len(shown.features)):
+            scale = block.arm_scale if row < policy.theta.shape[1] else 1.0
+            for lane in range(0, offered.starts[block.count], LANES):
+                store(load(offered.features, row, lane) / scale, shown.features, row, lane)
+
+
+@inline
+def _record(block: Block, rounds: Rounds, first: int, stop: int, queue: Feedback) -> None:
+    """Write the played arms, with their outcomes and a weight of 1, at the end of the queue."""
+    samples, dim, offset = queue.samples, len(queue.samples) - 2, queue.written - first
+    for t in range(first, stop):
+        lane, column = rounds.starts[uint64(t)] + rounds.chosen[uint64(t)], uint64(offset + t)
+        copy_arm(rounds.features, lane, samples, offset + t, dim)
+        samples[uint64(dim), column], samples[uint64(dim + 1), column] = (
+            block.truth.outcomes[uint64(lane)],
+            1.0,
+        )
+
+
+@kernel
+def tally_block(simulator: Simulator, world: World, block: Block) -> None:
+    """Add the rounds that have been played since the last call."""
+    if not block.by_rows and block.played_ahead < 0:
+        gather_gains(world, block, shown_rounds(block).chosen, block.n_tallied, block.n_played)
+    add_gains(simulator.tally, block.gains, block.n_tallied, block.n_played)
+    block.n_tallied = block.n_played
+
+
+@kernel
+def play_ahead(snapshot: PolicyState, world: World, block: Block, n_selected: int, n_samples: int) -> None:
+    """Play a block that comes after so many choices and samples, as if no update came before its end."""
+    rounds, queue, t = shown_rounds(block), block.queue, 0
+    _show(snapshot, block, n_selected)
+    while t < block.count:
+        t = call(snapshot.choose, snapshot, rounds, t, block.count)
+    explore(snapshot.epsilon, rounds, 0, block.count)
+    queue.taken = queue.written = queue.n_summarised = 0
+    _record(block, rounds, 0, block.count, queue)
+    queue.written, block.played_ahead = block.count, snapshot.version
+    gather_gains(world, block, rounds.chosen, 0, block.count)
+    if is_linked(snapshot.learn_ahead):
+        call(snapshot.learn_ahead, snapshot, queue, n_samples)
+
+
+@kernel
+def play_block(simulator: Simulator, policy: PolicyState, world: World, block: Block) -> int:
+    """Choose, record and learn the rest of a block, and tally it. Rounds after an update are chosen again."""
+    rounds, queue, cache, t = shown_rounds(block), simulator.queue, simulator.cache, block.n_played
+    if not has_room_for(policy, block.count - t, block.count - t):
+        return NEEDS_ROOM
+    if not block.is_shown:
+        _show(policy, block, policy.n_selected)
+    if block.played_ahead == policy.version:
+        queue, t = block.queue, block.count
+        count_choices(policy, rounds, 0, t)
+    else:
+        block.played_ahead = -1
+        make_room(queue, block.count - t)
+    status, policy.scored = OK, 0
+    while True:
+        learnt, n_void = learn_until_update(policy, queue)
+        status, t = status | learnt, t - n_void
+        if n_void:
+            block.played_ahead = -1
+        if t == block.count or status & HALTED:
+            break
+        if t > block.n_played and is_time_up(simulator.clock):
+            status |= PAUSED
+            break
+        stop = t + min(max(policy.lookahead, 1), block.count - t)
+        end = (
+            call(cache.choose, cache, policy, world, t, stop)
+            if block.by_rows
+            else call(policy.choose, policy, rounds, t, stop)
+        )
+        if end == t:
+            status, policy.fault = status | policy.fault, OK
+            if not status & HALTED:  # The cache leaves the rest to a plain block.
+                block.count = t
+            break
+        explore(policy.epsilon, rounds, t, end)
+        count_choices(policy, rounds, t, end)
+        if block.by_rows:
+            call(cache.record, cache, world, t, end, queue)
+        else:
+            _record(block, rounds, t, end, queue)
+        queue.written, t = queue.written + end - t, end
+    block.n_played = t
+    tally_block(simulator, world, block)
+    return status
+
+
+@kernel
+def advance(simulator: Simulator, policy: PolicyState, world: World) -> int:
+    """Make and play blocks until round `stop`."""
+    cache, tally, status = simulator.cache, simulator.tally, OK
+    while tally.done < simulator.stop and not status & HALTED:
+        block = cache.block if simulator.by_rows else simulator.block
+        if block.n_played == block.count:
+            until = min(simulator.stop, simulator.plain_from)
+            simulator.by_rows = is_linked(cache.begin) and call(
+                cache.begin, cache, policy, world, tally.done, until
+            )
+            block = cache.block if simulator.by_rows else simulator.block
+            if not simulator.by_rows:
+                call(
+                    simulator.make,
+                    world,
+                    block,
+                    tally.done,
+                    min(len(block.users), simulator.stop - tally.done),
+                )
+        status |= call(simulator.play, simulator, policy, world, block)
+        simulator.clock.countdown = 0
+        if simulator.one_block or is_time_up(simulator.clock):
+            status |= PAUSED
+    return status
+
+
+@kernel
+def play_for_a_slice(
+    simulator: Simulator, policy: PolicyState, world: World, block: Block, goes_on: bool
+) -> int:
+    """For Python: `advance` if it `goes_on`, or else `play_block`."""
+    start_slice(simulator.clock)
+    if goes_on:
+        return call(simulator.advance, simulator, policy, world)
+    return call(simulator.play, simulator, policy, world, block)

@@ -1,0 +1,150 @@
+"""The base of all states: allocating, copying, growing and sizing follow from a class's fields."""
+
+import inspect
+from functools import reduce
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..calls import entry_point
+from ..compiler.state_type import StateType
+from ..jit import inline
+from ..vector.layout import Integers, aligned_bytes
+from .fields import Field, Role, constant, derived
+from .layouts import Layout, Place, defaults_of, layout_of
+from .slots import PartSlot, Slot, slot_for
+
+_GROWTH = 4
+
+
+class State:
+    """Fields (see `fields`) in one block of memory, which Python and kernels both use as attributes.
+
+    `Kind(**settings)` allocates one. A subclass adds fields after those of its base, so a kernel for the base
+    takes it too. It may declare a field again, to give it another default or kernel.
+    """
+
+    _slots: ClassVar[dict[str, Slot]] = {}
+    _header_words: ClassVar[int] = 0
+    _defaults: ClassVar[dict[str, Any]]
+    _numba_type_: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        cls._slots, annotations = dict(cls._slots), inspect.get_annotations(cls)
+        for name, field in list(vars(cls).items()):
+            if isinstance(field, Field):
+                old = cls._slots.get(name)
+                field.like = field.like or (old and old.field.like)
+                slot = slot_for(name, field, annotations.get(name), old.at if old else cls._header_words)
+                cls._header_words += 0 if old else slot.words
+                cls._slots[name] = slot
+                setattr(cls, name, slot)
+        cls._defaults, cls._numba_type_ = defaults_of(cls._slots), StateType(cls)
+
+    def __init__(self, **settings: Any) -> None:
+        self.layout = layout_of(type(self), settings)
+        self._given: dict[int, Any] = {}  # arrays by their word in the header; parts share it
+        self._attach(*_allocate(self.layout))
+
+    def _attach(self, memory: Any, address: int, at: int = 0) -> None:
+        """Become the state whose header begins at word `at` of this memory."""
+        self._memory, self._at, self.address = memory, at, address + 8 * at
+        header = memory.data[8 * at : 8 * (at + self._header_words)]
+        self._words, self._floats = header.cast("q"), header.cast("d")
+        views: dict[str, Any] = vars(self).get("_views", {})
+        self._views = {}
+        for name, view in views.items():
+            if isinstance(slot := self._slots[name], PartSlot):
+                view._attach(memory, address, at + slot.at)
+                self._views[name] = view
+
+    @classmethod
+    def peak_bytes(cls, grown: bool, **settings: Any) -> int:
+        """The memory that such a state takes at first; or if `grown`, the most in a run of `horizon` rounds."""
+        first = layout_of(cls, settings)
+        rooms = {
+            slot.field.rule: slot.field.most(n) for _, slot, _, n in first.rooms if grown and slot.field.most
+        }
+        # While it grows, its old memory and its new are both in use.
+        return 2 * layout_of(cls, settings | rooms).total_bytes - first.total_bytes
+
+    def owner_of(self, place: Place) -> Any:
+        """The part that has this field."""
+        return reduce(getattr, place.path, self)
+
+    def linked(self, name: str) -> Any:
+        """The kernel of one of its own links, as a plain function; or None."""
+        kernel = self.layout.kernels.get(self._slots[name].at)
+        return kernel and entry_point(kernel)
+
+    def parts(self, kind: type) -> list[Any]:
+        """All parts of this kind, at any depth."""
+        places = (place for place in self.layout.places if place.slot.kind is kind)
+        return [getattr(self.owner_of(place), place.slot.name) for place in places]
+
+    def resize(self, **changes: Any) -> None:
+        """Take on other settings, such as larger sizes, and keep the contents. Views of arrays go stale."""
+        old, new = self.layout, layout_of(type(self), {**self.layout.given, **changes})
+        if new is old:
+            return
+        memory, address = _allocate(new)
+        memory.view(np.int64)[old.variable_words] = self._memory.view(np.int64)[old.variable_words]
+        for source, target in zip(old.extents, new.extents, strict=True):
+            if source.place.slot.field.role in (Role.STORED, Role.DERIVED) or source.shape == target.shape:
+                shared = tuple(map(slice, map(min, source.shape, target.shape)))
+                target.view(memory)[shared] = source.view(self._memory)[shared]
+        self.layout = new
+        self._attach(memory, address)
+
+    def grow(self) -> bool:
+        """Make the room that kernels have asked for by `has_room`. Return whether they had asked."""
+        changes: dict[str, int] = {}
+        for place in self.layout.rooms:
+            room, field = getattr(self.owner_of(place), place.slot.name), place.slot.field
+            if field.most and room.wanted > room.capacity:
+                most = field.most(place.settings)
+                ample = min(_GROWTH * room.capacity, most) if room.wanted <= most else 2 * room.capacity
+                changes[field.rule] = max(room.wanted, ample, changes.get(field.rule, 0))
+        if changes:
+            self.resize(**changes)
+        return bool(changes)
+
+    def copied_words(self) -> Integers:
+        """The memory that a copy takes over. To write another state's into it is to become that state."""
+        return self._memory[: self.layout.copied_bytes].view(np.int64)
+
+    def fresh_words(self) -> Integers:
+        """The `copied_words` of a new state with these settings."""
+        return _allocate(self.layout, self.layout.copied_bytes)[0].view(np.int64)
+
+    def snapshot(self) -> Self:
+        """A copy with scratch space of its own, but without the arrays that are not `in_copies`."""
+        twin = object.__new__(type(self))
+        twin.layout, twin._given = self.layout, dict(self._given)
+        twin._attach(*aligned_bytes(self.layout.copy_bytes))
+        twin.copied_words()[:] = self.copied_words()
+        return twin
+
+
+def _allocate(layout: Layout, size: int = 0) -> tuple[Any, int]:
+    header = layout.header
+    memory, address = aligned_bytes(size or layout.total_bytes)
+    memory.view(np.int64)[: len(header)] = header
+    for extent, entries, value in layout.starting_values:
+        extent.view(memory).reshape(-1)[entries] = value
+    return memory, address
+
+
+class Room(State):
+    """How many entries some growing arrays can hold. Declare it with `fields.room`."""
+
+    capacity: int = constant()
+    wanted: int = derived()
+
+
+@inline
+def has_room(room: Room, count: int) -> bool:
+    """If not, return NEEDS_ROOM with the state unchanged. Python then makes room, and calls again."""
+    if count > room.capacity:
+        room.wanted = count
+    return count <= room.capacity
