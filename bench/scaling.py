@@ -4,8 +4,9 @@ import time
 from typing import Any
 from unittest import mock
 
-import fastmnl as fm
 from fastmnl.engine.game import Game
+
+import fastmnl as fm
 from fastmnl.kernels.calls import DirectCall
 
 from .measure import SHORT_SEEDS, USUAL, best_seconds, comparing, show, simulating, timed

@@ -132,8 +132,8 @@ def arm_rewards(name: str, rewards: ArrayLike, n_outcomes: int, *shapes: tuple[i
         array = array[..., None]
     if array.shape not in allowed:
         raise ValueError(
-            f"{name} must have shape {' or '.join(map(str, allowed))}, with what outcomes 1 to {n_outcomes} pay "
-            f"for each arm; not {array.shape}"
+            f"{name} must have shape {' or '.join(map(str, allowed))}, with what outcomes 1 to "
+            f"{n_outcomes} pay for each arm; not {array.shape}"
         )
     if array.size and not -_limits.LARGEST_SCALE <= array.min() <= array.max() <= _limits.LARGEST_SCALE:
         position = np.argwhere(~(np.abs(array) <= _limits.LARGEST_SCALE))[0].tolist()

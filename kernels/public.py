@@ -71,7 +71,7 @@ def confidence_model(theta: ArrayLike, rewards: ArrayLike, information: ArrayLik
 
 @numba.njit(nogil=True)
 def uniform(u: float, i: int) -> float:
-    """Number i = 0, 1, ... of a stream of independent uniforms in [0, 1), which the round's number u seeds."""
+    """Number i = 0, 1, ... of a stream of independent uniforms in [0, 1), seeded by the round's number u."""
     # SplitMix64, from a start that is itself mixed, so that the streams of two rounds do not overlap.
     word = np.float64(u).view(np.uint64)
     for step in (0, i):

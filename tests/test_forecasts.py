@@ -6,10 +6,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
-
-import fastmnl as fm
 from fastmnl.engine.curves import Curves
 from fastmnl.engine.forecast import Forecaster
+
+import fastmnl as fm
 
 ENVIRONMENTS = [fm.SyntheticEnv(2, 1), fm.SyntheticEnv(3, 1).with_problem(arm_bound=3)]
 

@@ -4,10 +4,10 @@ import copy
 
 import numpy as np
 import pytest
+from fastmnl.engine.core import Core
 from numpy.testing import assert_allclose
 
 import fastmnl as fm
-from fastmnl.engine.core import Core
 from fastmnl.engine.learner import agent_of
 from fastmnl.support.streams import Purpose, derive
 

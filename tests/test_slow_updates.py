@@ -6,9 +6,9 @@ import threading
 import time
 
 import pytest
+from fastmnl.engine.core import Core
 
 import fastmnl as fm
-from fastmnl.engine.core import Core
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 

@@ -26,7 +26,10 @@ _MOST_LISTED_UPDATES = 65_536
 
 
 class Plan(NamedTuple):
-    """What a policy's settings come to for a problem. It must not depend on the rewards, which differ by seed."""
+    """What a policy's settings come to for a problem.
+
+    It must not depend on the rewards, which differ by seed.
+    """
 
     kind: type[PolicyState]
     constants: dict[str, Any]  # the settings of that state
@@ -104,7 +107,7 @@ class Agent:
             self._aside.join()
 
     def handle(self, status: int) -> bool:
-        """Act on what a kernel has reported. Return whether it has asked for room, and must be called again."""
+        """Act on what a kernel has reported. Return whether it asked for room and must be called again."""
         if logger.isEnabledFor(logging.DEBUG):
             for number, count in enumerate(
                 self.update_rounds[self._n_logged :] if self._is_rare() else (), self._n_logged + 1

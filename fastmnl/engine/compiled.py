@@ -130,9 +130,10 @@ def _compile(function: Any, *arguments: Any) -> Any:
         raise TypeError(f"{function.__name__} has a signature that does not take {arguments}")
     if _HIDDEN_RANDOMNESS.search(function.overloads[signature.args].library.get_llvm_str()):
         raise ValueError(
-            f"{function.__name__} draws from np.random or random, so runs of one seed would differ. Draw from "
-            "the round's number u instead: fastmnl.kernels.uniform(u, i) and fastmnl.kernels.normal(u, i) give "
-            "independent numbers for i = 0, 1, ... To draw in `learn`, let `choose` keep u in the state"
+            f"{function.__name__} draws from np.random or random, so runs of one seed would differ. Draw "
+            "from the round's number u instead: fastmnl.kernels.uniform(u, i) and "
+            "fastmnl.kernels.normal(u, i) give independent numbers for i = 0, 1, ... To draw in `learn`, "
+            "let `choose` keep u in the state"
         )
     return signature.return_type
 
@@ -148,7 +149,8 @@ class CompiledAgent(Agent):
     def failure(self) -> Exception:
         state = self.state
         return ValueError(
-            f"in round {self.n_selected:,}, choose returned {state.answer}, but the arms are 0 to {state.n_offered - 1}"
+            f"in round {self.n_selected:,}, choose returned {state.answer}, "
+            f"but the arms are 0 to {state.n_offered - 1}"
         )
 
     def estimate(self) -> Floats | None:

@@ -58,6 +58,9 @@ class Learner:
     1
     """
 
+    _policy: Any
+    _agent: Agent
+
     __slots__ = (
         "__weakref__",
         "_agent",
@@ -128,7 +131,10 @@ class Learner:
     @_where(lambda learner: hasattr(learner._policy, "_information"))  # type: ignore[prop-decorator]
     @property
     def information(self) -> Floats:
-        """A copy of the information matrix H that it acts on, (Kd, Kd), for the rows of `theta` laid end to end."""
+        """A copy of the information matrix H that it acts on.
+
+        Its shape is (Kd, Kd), for the rows of `theta` laid end to end.
+        """
         with self._lock:
             self._agent.step("settle")
             return self._policy._information(self._agent.state) * self._agent.arm_scale**2
@@ -284,7 +290,9 @@ class Learner:
             check_arms(self.problem, offers.arms)
             agent.step("settle")
             agent.expect_arms(count := len(offers.arms))
-            rows = np.hstack([offers.arms / agent.arm_scale, *([] if rewards is None else [offers.rewards])])
+            rows = offers.arms / agent.arm_scale
+            if offers.rewards is not None:
+                rows = np.hstack([rows, offers.rewards])
             features = lane_matrix(rows.shape[1], count)
             features[:, :count] = rows.T
             return measure(agent.state, features, count)

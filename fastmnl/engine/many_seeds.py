@@ -1,4 +1,7 @@
-"""Whole runs of many seeds in one kernel call. Python steps in for room, for faults, and to hear the stop flag."""
+"""Whole runs of many seeds in one kernel call.
+
+Python steps in for room, for faults, and to hear the stop flag.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -44,7 +44,7 @@ def many_sets(problem: Problem, arm_sets: Any, rewards: Any, columns: _frames.Co
 
 
 def _rewards_of_sets(rewards: Any, n_outcomes: int, sizes: list[int]) -> Any:
-    """A row for each arm, from (N, K) for all sets, from (n, N, K), or from a list with one array for each set."""
+    """A row for each arm, from (N, K) for all sets, from (n, N, K), or from a list of each set's array."""
     if len(set(sizes)) > 1:
         if not isinstance(rewards, list | tuple) or len(rewards) != len(sizes):
             raise ValueError(

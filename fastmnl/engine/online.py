@@ -71,7 +71,10 @@ class Server:
                 return online.status
 
     def choose(self, offers: Offers, n_probabilities: int, is_trial: bool) -> tuple[Integers, Floats]:
-        """The chosen arms, and the chances of all arms, of those alone, or of none. A trial changes nothing."""
+        """The chosen arms, and the chances of all arms, of those alone, or of none.
+
+        A trial changes nothing.
+        """
         agent, (arms, rewards, starts, most_arms, name_row) = self._agent, offers
         agent.wait()
         state, n_selected = agent.state, agent.n_selected
@@ -117,8 +120,8 @@ class Server:
             reason = "weighs the latest ones most" if half_life else "has already summarised earlier ones"
             warn(
                 f"the outcomes seem to come sorted: {order.streak:,} in a row were {order.outcome}. "
-                f"{self._agent.name} {reason}, so its estimate depends on their order and may be far off. Give "
-                'them in the order of time, or shuffle them, or use a policy with refit="full"'
+                f"{self._agent.name} {reason}, so its estimate depends on their order and may be far off. "
+                'Give them in the order of time, or shuffle them, or use a policy with refit="full"'
             )
 
     def refit(self, radius: float | None) -> None:

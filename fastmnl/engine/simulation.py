@@ -55,7 +55,8 @@ class Simulation:
     Parameters
     ----------
     marks : more rounds at which to record the curves.
-    watchers : are shown every block, in order. The last round before one of the `stops` has its arms and truth.
+    watchers : are shown every block, in order. The last round before one of the `stops` has its arms
+        and truth.
     stops : increasing rounds at which a block ends, unless that could change the agent's results.
     n_jobs : the threads that may share the run.
     """
@@ -109,7 +110,10 @@ class Simulation:
         return self.state.tally.rounds, self.state.tally.curves[0]
 
     def steps(self, most_rounds: int | None = None) -> Generator[int, None, None]:
-        """Play to the horizon, and yield the rounds of each stretch. On one thread, the state is then whole."""
+        """Play to the horizon, and yield the rounds of each stretch.
+
+        On one thread, the state is whole at each yield.
+        """
         stretches = Scheduler(self).run(self._n_jobs) if self._n_jobs > 1 else self._stretches(most_rounds)
         with closing(stretches):
             self.clock.resume(self._n_jobs > 1 or (isinstance(self.agent, Agent) and self.agent.is_slow()))
@@ -218,7 +222,7 @@ class Simulation:
         archive.fill("curves", tally.curves[0])
         archive.fill("sums", tally.sums)
         tally.done = archive.count("done", self.horizon)
-        tally.mark = np.searchsorted(rounds, tally.done, side="right")
+        tally.mark = int(np.searchsorted(rounds, tally.done, side="right"))
 
 
 def _shown(block: Block) -> Rounds:

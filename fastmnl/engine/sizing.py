@@ -1,4 +1,4 @@
-"""The settings of a simulator's state: how long its blocks are, and whether a score cache repays its memory."""
+"""The settings of a simulator's state: the length of its blocks, and whether a score cache is worth it."""
 
 from typing import Any
 

@@ -32,7 +32,7 @@ class _Offered(NamedTuple):
 
 
 class UsersAgent:
-    """Calls `select` and `update`; or `select_block`, and then `update_block` with the outcomes that are due."""
+    """Calls `select` and `update`; or `select_block`, then `update_block` as outcomes fall due."""
 
     arm_scale, n_draws = 1.0, 0
 

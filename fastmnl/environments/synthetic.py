@@ -29,7 +29,7 @@ SHAPE_CHECKS: dict[str, _checks.Check] = {
 
 
 def random_world(env: Any, seed: int, reward_norm: float, **settings: Any) -> World:
-    """The world of an environment with the fields of SHAPE_CHECKS, whose parameter is drawn unless told otherwise."""
+    """The world of an environment with the fields of SHAPE_CHECKS. By default its parameter is drawn."""
     drawing = {"draw": draw_randomly, "theta_norm": env.param_bound, "reward_norm": reward_norm}
     return new_world(env, seed, env.n_outcomes, env.dim, env.n_arms, **drawing | settings)
 
@@ -141,6 +141,7 @@ class SyntheticEnv(Environment):
 
     def _instance(self, seed: int) -> Instance:
         fill = fill_cube if self.arm_distribution == "cube" else fill_round
+        settings: dict[str, Any]
         settings = {"fill_first": fill, **finite_settings()} if self.fixed_arms else {"fill": fill}
         settings |= {"rewards_from": self.n_outcomes * self.dim, "inside": self.arm_distribution == "ball"}
         if self.theta is not None:

@@ -52,9 +52,10 @@ def model_with_arm_rewards(
     arm_bound: float,
     *shapes: tuple[int, ...],
 ) -> tuple[Floats, Problem, Floats | None]:
-    """As `known_model`, where rewards may differ by arm, in one of `shapes` plus (K,). They come last, or None.
+    """As `known_model`, where rewards may differ by arm, in one of `shapes` plus (K,).
 
-    The problem then has the rewards of the arm that pays most.
+    Those rewards are returned last, or else None. With them, the problem has the rewards of the arm that
+    pays most.
     """
     array, weights = _checks.floats("rewards", rewards, fresh=False), checked_theta("theta", theta)
     if array.ndim < 2 or array.shape in ((len(weights), 1), (1, 1)):  # One vector, perhaps as a column.

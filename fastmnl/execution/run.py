@@ -113,7 +113,10 @@ class _Results:
 
 
 class Run:
-    """A policy in an environment, with arguments that have passed `check_run`. Making one loads its kernels."""
+    """A policy in an environment, with arguments that have passed `check_run`.
+
+    Making one loads its kernels.
+    """
 
     def __init__(
         self,
@@ -159,7 +162,7 @@ class Run:
         return self._simulation.agent.resumable and self._simulation.instance._resumable
 
     def steps(self, brief: bool = False) -> Generator[int, None, None]:
-        """Play to the horizon, and yield the number of rounds in each stretch: few, if it is to be `brief`."""
+        """Play to the horizon, and yield the rounds of each stretch: few, if it is to be `brief`."""
         return self._simulation.steps(_BRIEF_ROUNDS if brief else None)
 
     def _measure(self, block: Block, shown: Rounds) -> None:

@@ -29,7 +29,8 @@ def registered_class(package: str, registry: Mapping[str, tuple[str, str]], name
 @dataclasses.dataclass(frozen=True, eq=False)
 class Settings:
     name: ClassVar[str]  # on the command line, in study files and in stored results
-    # Settings that descriptions leave out at their defaults, so that runs stored without them are the same runs.
+    # Settings that descriptions leave out at their defaults, so that runs stored without them are
+    # the same runs.
     _optional: ClassVar[tuple[str, ...]] = ()
 
     def _check(self, **checks: Check) -> None:

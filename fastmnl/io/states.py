@@ -55,7 +55,8 @@ def _blaming(archive: Archive, name: str) -> Iterator[None]:
 
 def restore_state(state: State, archive: Archive) -> None:
     """Give a new state its stored fields. All are checked, since kernels check nothing."""
-    places, rooms = _stored_places(state), {}
+    places = _stored_places(state)
+    rooms: dict[str, int] = {}
     for name, place in places.items():
         if used := place.slot.field.used:
             with _blaming(archive, name):

@@ -26,15 +26,15 @@ def on_ridge(policy: Policy, problem: Problem, is_auto: bool, default: str | Non
     if is_auto and _TOO_TIGHT * suited < SMALLEST_RIDGE:
         advise(
             policy,
-            f"param_bound times arm_bound is {unit_param_bound(problem):g}, too large for any ridge that keeps "
-            "its precision, so it may learn slowly or not at all. Rescale the features to norms near arm_bound, "
-            "or lower arm_bound to their largest norm",
+            f"param_bound times arm_bound is {unit_param_bound(problem):g}, too large for any ridge that "
+            "keeps its precision, so it may learn slowly or not at all. Rescale the features to norms near "
+            "arm_bound, or lower arm_bound to their largest norm",
         )
     elif default and _TOO_TIGHT * suited < 1.0:
         advise(
             policy,
-            f"the ridge of {default} is {1 / max(suited, SMALLEST_RIDGE):,.0f} times too tight for param_bound = "
-            f"{problem.param_bound:g}, so it will learn slowly; use {remedy}",
+            f"the ridge of {default} is {1 / max(suited, SMALLEST_RIDGE):,.0f} times too tight for "
+            f"param_bound = {problem.param_bound:g}, so it will learn slowly; use {remedy}",
         )
 
 
@@ -62,6 +62,7 @@ def on_few_updates(policy: Policy, problem: Problem, horizon: int | None, schedu
     if n_updates <= problem.n_outcomes * problem.dim:
         advise(
             policy,
-            f"between two updates it always plays the same arm of a set, so where arm sets repeat, {n_updates} "
-            'update(s) are too few to try the arms; use BMNLCB("planned") with the same schedule',
+            f"between two updates it always plays the same arm of a set, so where arm sets repeat, "
+            f'{n_updates} update(s) are too few to try the arms; use BMNLCB("planned") with the same '
+            "schedule",
         )

@@ -70,9 +70,9 @@ class BMNLCB(EstimatingPolicy, Budget):
 
     Parameters
     ----------
-    preset : "planned" (explores less as the horizon nears: start here), "auto", "practical" or "certified" (it
-        keeps the best arm with probability 1 - delta, and refuses settings that would void that), all this
-        project's; or "theory" (the appendix).
+    preset : "planned" (explores less as the horizon nears: start here), "auto", "practical" or "certified"
+        (it keeps the best arm with probability 1 - delta, and refuses settings that would void that), all
+        this project's; or "theory" (the appendix).
     n_batches : by default about log2 log2 T.
     regularization : the ridge, lambda; "auto" suits it to `param_bound`.
     radius : the confidence radius, gamma. One that is given holds for all batches.
@@ -170,7 +170,7 @@ class BMNLCB(EstimatingPolicy, Budget):
         return problem.n_outcomes * problem.dim * log_term / math.sqrt(unit_param_bound(problem))
 
     def _radius(self, problem: Problem, horizon: int | None, ridge: float) -> tuple[float, int]:
-        """The base radius and its rule. A certified state multiplies it by the radius that the samples give."""
+        """The base radius and its rule. A certified state multiplies it by the samples' own radius."""
         if self.radius is not None or self.preset in _RADII:
             return _RADII[self.preset] if self.radius is None else (self.radius, FIXED)
         bound, log_term = (

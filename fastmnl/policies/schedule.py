@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -95,7 +95,7 @@ class Budget(Policy):
 
 @dataclass(frozen=True, kw_only=True)
 class BudgetedPolicy(Budget):
-    _optional = ("max_updates", "batch_ends")
+    _optional: ClassVar[tuple[str, ...]] = ("max_updates", "batch_ends")
 
     max_updates: int | None = None
     batch_ends: Sequence[int] | str | None = None

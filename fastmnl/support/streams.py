@@ -22,7 +22,10 @@ def derive(seed: int, purpose: Purpose) -> np.random.SeedSequence:
 
 
 def stream_keys(seeds: Sequence[int], purpose: Purpose | None = None) -> Keys:
-    """For each seed, the key of `default_rng(derive(seed, purpose))`; without a purpose, of `default_rng(seed)`."""
+    """For each seed, the key of `default_rng(derive(seed, purpose))`.
+
+    Without a purpose, it is the key of `default_rng(seed)`.
+    """
     words = bytearray().join(map(int.to_bytes, seeds, repeat(4 * KEY_WORDS), repeat("little")))  # type: ignore[arg-type]
     keys = np.frombuffer(words, "<u4").reshape(-1, KEY_WORDS).astype(np.uint32, copy=False)
     keys[:, -1] = 0 if purpose is None else 1 + purpose

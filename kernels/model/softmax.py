@@ -60,7 +60,7 @@ def softmax(theta: Floats, features: Floats, lane: int, z: Floats) -> None:
 
 @inline
 def reward_of(theta: Floats, rewards: Floats, features: Floats, lane: int, k: int) -> Pack:
-    """What outcome k + 1 pays. Arms that have rewards of their own carry them in K rows after their features."""
+    """What outcome k + 1 pays. An arm's own rewards, if it has any, lie in K rows after its features."""
     dim = theta.shape[1]
     return load(features, dim + k, lane) if len(features) > dim else splat(entry_of(rewards, k))
 

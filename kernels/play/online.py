@@ -105,8 +105,8 @@ def select_sets(
 ) -> None:
     """Choose in the sets from `online.done` on. Set t is the rows starts[t] : starts[t + 1] of `arms`.
 
-    `rewards` has a row for each arm, or none. `probabilities` has an entry for each arm, for each set's chosen
-    arm alone, or none.
+    `rewards` has a row for each arm, or none. `probabilities` has an entry for each arm, for each set's
+    chosen arm alone, or none.
     """
     rounds, online.n_drawn, dim = online.rounds, 0, arms.shape[1]
     start_slice(online.clock)

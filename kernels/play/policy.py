@@ -1,7 +1,7 @@
 """The state that every policy has, and the kernels through which the engine plays it.
 
-A policy is a subclass of `PolicyState` that declares its own fields, and links `choose` and `learn`. The other
-links are optional. No kernel of a policy is given the truth.
+A policy is a subclass of `PolicyState` that declares its own fields, and links `choose` and `learn`. The
+other links are optional. No kernel of a policy is given the truth.
 """
 
 from typing import Any

@@ -13,8 +13,8 @@ SUMMARY_SAMPLES = 512
 class Rounds(State):
     """Consecutive rounds. Round t offers the columns features[:, starts[t] : starts[t + 1]].
 
-    Settings: `n_rounds` and `n_lanes`, for which it has room; `n_rows` of features, which are d, or d + K where
-    arms carry rewards of their own; and `n_draws` for each round.
+    Settings: `n_rounds` and `n_lanes`, for which it has room; `n_rows` of features, which are d, or d + K
+    where arms carry rewards of their own; and `n_draws` for each round.
     """
 
     with_probabilities: bool = constant()

@@ -189,7 +189,7 @@ def _measure_root(state: Frozen) -> None:
 
 @inline
 def bound_root(state: Frozen, n_rounds: int) -> None:
-    """Find `root_norm` if that many rounds repay it. Earlier, widths are too large to rule out an arm anyway."""
+    """Find `root_norm` if that many rounds repay it. Earlier, widths are too large to rule out an arm."""
     if state.root_norm == math.inf and n_rounds > 4 * state.theta.size:
         _measure_root(state)
 

@@ -48,7 +48,7 @@ class Live(Switching):
 
 @inline
 def score_ahead(state: Live, rounds: Rounds, first: int, stop: int) -> None:
-    """Score some of the rounds first..stop. They lie a pack further on, out of the way of `choose_exactly`."""
+    """Score some of the rounds first..stop. They lie a pack further on, clear of `choose_exactly`."""
     state.scored, state.base = chunk_end(rounds.starts, first, stop), rounds.starts[first] - LANES
     means, widths, last = state.work.means[LANES:], state.work.scores[LANES:], rounds.starts[state.scored]
     call(

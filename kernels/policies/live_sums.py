@@ -33,7 +33,7 @@ _STEP_MARGIN = 1.01
 
 
 def memberships(n_outcomes: int, dim: int) -> tuple[float, ...]:
-    """The setting `blocks`: row k is 1 at the parameters of outcome k, and row K + j at those of feature j."""
+    """The setting `blocks`: row k is 1 at the parameters of outcome k, row K + j at those of feature j."""
     places = [(at // dim, n_outcomes + at % dim) if at < n_outcomes * dim else () for at in range(LANES)]
     return tuple(float(row in rows) for row in range(n_outcomes + dim) for rows in places)
 

@@ -68,7 +68,8 @@ class Switching(Estimating):
     arm_root: Floats = stored(  # the inverse root of V, in B
         lambda n: square_shape(n.dim * n.corrected), diagonal=lambda n: n.regularization**-0.5
     )
-    # The H of the switching test, without the stored columns from n_tested on; and ln det H at the next switch.
+    # The H of the switching test, without the stored columns from n_tested on; and ln det H at the
+    # next switch.
     tested: Floats = stored(
         lambda n: square_shape(n.size), diagonal=lambda n: n.regularization, saved_if=_tests_in_chunks
     )

@@ -36,7 +36,10 @@ class CatalogScorer(State):
 
 @helper
 def _reduce(scorer: CatalogScorer, estimate: Estimate, held: Floats, scale: float) -> None:
-    """Write the smaller model: its theta, and by Gram-Schmidt a triangle whose columns meet as the images do."""
+    """Write the smaller model: its theta, and a triangle whose columns meet as the images do.
+
+    The triangle comes from Gram-Schmidt.
+    """
     (n_outcomes, dim), size, width = estimate.theta.shape, len(estimate.root), scorer.theta.shape[1]
     moving_step, held_step = (len(held), 1) if scorer.holds_items else (1, width)
     images, count = scorer.images, n_outcomes * width

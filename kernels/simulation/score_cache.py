@@ -166,7 +166,10 @@ def _give_scores(cache: ScoreCache, world: World, first: int, stop: int) -> None
 
 @inline
 def _look_up(cache: ScoreCache, policy: PolicyState, world: World, first: int, stop: int) -> tuple[int, int]:
-    """Choose the rounds that keep one arm, and list the others while there is room. Return the end, and those."""
+    """Choose the rounds that keep one arm, and list the others while there is room.
+
+    Return the round at which it ended, and how many it listed.
+    """
     block, left, slots, rounds = cache.block, cache.left, cache.left_slots, cache.block.offered
     n_open, lane, own_rewards = 0, 0, _has_own_rewards(cache, policy)
     for t in range(first, stop):

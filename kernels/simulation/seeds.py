@@ -1,4 +1,7 @@
-"""Many whole runs in one call: for each seed, draw the instance, reset the states, play, and write the result."""
+"""Many whole runs in one call.
+
+For each seed, draw the instance, reset the states, play, and write the result.
+"""
 
 from typing import Any
 

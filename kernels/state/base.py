@@ -60,7 +60,7 @@ class State:
 
     @classmethod
     def peak_bytes(cls, grown: bool, **settings: Any) -> int:
-        """The memory that such a state takes at first; or if `grown`, the most in a run of `horizon` rounds."""
+        """The memory that such a state takes at first; or if `grown`, the most in `horizon` rounds."""
         first = layout_of(cls, settings)
         rooms = {
             slot.field.rule: slot.field.most(n) for _, slot, _, n in first.rooms if grown and slot.field.most

@@ -109,7 +109,7 @@ def piece_rounds(block: Block) -> int:
 
 @kernel
 def reveal(world: World, block: Block, number: int, first: int, stop: int) -> None:
-    """Write the truth of rounds first..stop under parameter `number`, and perhaps of a few arms after them."""
+    """Write the truth of rounds first..stop under parameter `number`, and perhaps of a few arms more."""
     model, starts, truth = model_of(world, number, block), block.offered.starts, block.truth
     step = piece_rounds(block)
     for begin in range(first, stop, step):

@@ -1,6 +1,7 @@
 """The confidence set and its intervals: against the formulas, and against what each step claims."""
 
 import numpy as np
+from fastmnl.policies.samples import RidgeFit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -11,7 +12,6 @@ from fastmnl.kernels.model.widths import Estimate
 from fastmnl.kernels.vector.layout import square_matrix
 from fastmnl.policies.estimates import information_from
 from fastmnl.policies.guarantee import find_set, intervals, prepare_set
-from fastmnl.policies.samples import RidgeFit
 
 from ..oracles import certified, model
 from ..strategies import lane_counts, powers_of_ten, rngs, shapes

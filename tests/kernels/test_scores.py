@@ -3,12 +3,12 @@
 import numba
 import numpy as np
 import pytest
+from fastmnl.kernels.model.ceiling import ceiling_room, measure_ceiling
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmnl.kernels.jit import uncached
-from fastmnl.kernels.model.ceiling import ceiling_room, measure_ceiling
 from fastmnl.kernels.model.screen import prepare_screen, screen, screen_work
 from fastmnl.kernels.model.widths import Estimate, score_arms, width_work
 from fastmnl.kernels.policies.optimism import choose_frozen, score_work

@@ -5,18 +5,18 @@ import math
 import numba
 import numpy as np
 import pytest
+from fastmnl.engine.curves import room_for_gains
+from fastmnl.environments.blocks import allocate
+from fastmnl.kernels.play.loop import record_rounds
+from fastmnl.kernels.world.tally import Tally, add_block
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl.engine.curves import room_for_gains
-from fastmnl.environments.blocks import allocate
 from fastmnl.kernels.model.whitening import whiten_rows
 from fastmnl.kernels.play.arms import load_arms
-from fastmnl.kernels.play.loop import record_rounds
 from fastmnl.kernels.vector.layout import lane_matrix, pack_rows
-from fastmnl.kernels.world.tally import Tally, add_block
 from fastmnl.kernels.world.truth import Model, reveal, reveal_piece
 from fastmnl.support.streams import Purpose, Stream, derive
 
