@@ -2,7 +2,7 @@
 
 
 class PrecisionError(ValueError):
-    """The information matrix is too ill-conditioned for float64."""
+    """The arms played cover some direction too little for float64. A larger `regularization` mends it."""
 
     def __init__(
         self,

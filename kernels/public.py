@@ -4,6 +4,8 @@ They take arms as plain rows and check every size, so the lane layout stays priv
 compile for whatever arrays they meet and are not kept on disk; the work inside them is.
 """
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
@@ -35,13 +37,24 @@ class ConfidenceModel(NamedTuple):
 
 
 def confidence_model(theta: ArrayLike, rewards: ArrayLike, information: ArrayLike = 1.0) -> ConfidenceModel:
-    """Make the state of the other public kernels. Call it from Python, and use a model on one thread.
+    """An estimate and its information matrix H, for `means_and_widths` and `add_information`.
+
+    Call it from Python, and use a model on one thread at a time.
 
     Parameters
     ----------
     theta : the estimate, (K, d).
-    rewards : what outcomes 1..K pay.
-    information : H, (Kd, Kd), for the rows of theta laid end to end; or a number, for that times I.
+    rewards : what the outcomes 1 to K pay, (K,).
+    information : H, (K d, K d), for the rows of theta laid end to end; or a number, for that times I.
+
+    Examples
+    --------
+    >>> from fastmnl.kernels import add_information, confidence_model, means_and_widths
+    >>> model, arms = confidence_model(np.zeros((1, 2)), rewards=[1.0]), np.eye(2)
+    >>> growth = add_information(model, arms[0])
+    >>> means, widths = means_and_widths(model, arms)
+    >>> means.tolist(), widths.round(3).tolist()
+    ([0.5, 0.5], [0.224, 0.25])
     """
     _frames.warn_if_outcomes_unordered("rewards", rewards)
     theta, matrix = _checks.floats("theta", theta), _checks.floats("information", information)
@@ -71,7 +84,19 @@ def confidence_model(theta: ArrayLike, rewards: ArrayLike, information: ArrayLik
 
 @numba.njit(nogil=True)
 def uniform(u: float, i: int) -> float:
-    """Number i = 0, 1, ... of a stream of independent uniforms in [0, 1), seeded by the round's number u."""
+    """A repeatable random number in [0, 1), for the `choose` of a `CompiledPolicy`.
+
+    Parameters
+    ----------
+    u : the round's own random number, which `choose` is given.
+    i : 0, 1, ... Each gives another, independent number.
+
+    Examples
+    --------
+    >>> from fastmnl.kernels import uniform
+    >>> uniform(0.25, 0) == uniform(0.25, 0) != uniform(0.25, 1)
+    True
+    """
     # SplitMix64, from a start that is itself mixed, so that the streams of two rounds do not overlap.
     word = np.float64(u).view(np.uint64)
     for step in (0, i):
@@ -84,7 +109,13 @@ def uniform(u: float, i: int) -> float:
 
 @numba.njit(nogil=True)
 def normal(u: float, i: int) -> float:
-    """Number i = 0, 1, ... of a stream of standard normals, independent of each other and of `uniform`'s."""
+    """A repeatable standard normal number. It takes the arguments of `uniform`, and is independent of it.
+
+    Examples
+    --------
+    >>> from fastmnl.kernels import normal
+    >>> noise = [normal(0.25, i) for i in range(3)]
+    """
     length = math.sqrt(-2.0 * math.log1p(-uniform(u, -2 * i - 2)))
     return length * math.cos(2.0 * math.pi * uniform(u, -2 * i - 3))
 
@@ -111,7 +142,13 @@ def _add_loaded_arm(estimate: Estimate, features: Floats, z: Floats, work: LowRa
 
 @numba.njit(nogil=True)
 def means_and_widths(model: ConfidenceModel, arms: Floats) -> tuple[Floats, Floats]:
-    """The mean reward of each row of `arms`, (N, d), and its first-order width for a radius of 1."""
+    """The estimated mean reward of each arm and that estimate's standard error, both (N,).
+
+    Parameters
+    ----------
+    model : from `confidence_model`, which has an example.
+    arms : (N, d).
+    """
     means, widths = np.empty(len(arms)), np.empty(len(arms))
     for first in range(0, len(arms), _CHUNK_ARMS):
         count = min(_CHUNK_ARMS, len(arms) - first)
@@ -125,6 +162,12 @@ def means_and_widths(model: ConfidenceModel, arms: Floats) -> tuple[Floats, Floa
 
 @numba.njit(nogil=True)
 def add_information(model: ConfidenceModel, arm: Floats) -> float:
-    """Add A(x, theta) kron xx' of one arm, (d,), to the model's H. Return the growth of ln det H."""
+    """Add the information of one played arm to the model's H, and return the growth of ln det H.
+
+    Parameters
+    ----------
+    model : from `confidence_model`, which has an example.
+    arm : (d,). Its outcome plays no part.
+    """
     _load_arm(arm, model.features, 0)
     return _add_loaded_arm(model.estimate, model.features, model.width_work.z, model.update_work)

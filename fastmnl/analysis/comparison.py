@@ -1,5 +1,7 @@
 """The results of several policies over several seeds."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +30,6 @@ class Comparison(Mapping[str, list[Result]]):
 
     Examples
     --------
-    >>> import fastmnl as fm
     >>> study = fm.compare({"rs": fm.RSMNL(), "uniform": fm.Uniform()}, fm.SyntheticEnv(), 1000, seeds=4)
     >>> study.summary()["mean_regret"].idxmin()
     'rs'
@@ -60,7 +61,7 @@ class Comparison(Mapping[str, list[Result]]):
     def __repr__(self) -> str:
         return f"Comparison({list(self)})"
 
-    def where(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> "Comparison":
+    def where(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> Comparison:
         """The runs that have these settings, as in `where(dim=3)` or `where({"env.dim": 3})`.
 
         `seed` takes one seed or several, as in `where(seed=range(100, 120))`. None stands for a setting that
@@ -75,14 +76,14 @@ class Comparison(Mapping[str, list[Result]]):
         }
         return Comparison({name: runs for name, (_, runs) in kept.items()}, files=files)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row for each run, with the columns of summary.csv."""
         import pandas as pd
 
         runs = [(name, run) for name, results in self.items() for run in results]
         return pd.DataFrame([run_row(name, self.files.get((name, run.seed)), run) for name, run in runs])
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """One row for each policy: mean regret and its spread, uniform play's, policy updates and time.
 
         The last columns are standard errors over seeds, and the mean final value of each track.
@@ -93,10 +94,19 @@ class Comparison(Mapping[str, list[Result]]):
         return pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="policy"))
 
     def difference(self, a: str, b: str, y: str = "regret", *, confidence: float = 0.95) -> Difference:
-        """The final regret of `a` minus that of `b`, paired by seed, with a confidence interval.
+        """The final regret of one policy minus that of another, paired by seed, with a confidence interval.
 
-        For a seed both meet the same rounds, so the luck of the instance cancels. `y` may name any other
-        curve or track. With one seed the interval is infinite.
+        For a seed both meet the same rounds, so the luck of the instance cancels.
+
+        Parameters
+        ----------
+        a, b : the policies' names.
+        y : the quantity to compare, as in `plot`.
+        confidence : the level of the interval. With one seed the interval is infinite.
+
+        Returns
+        -------
+        A named tuple with `value`, `low`, `high`, `standard_error` and `n_seeds`.
         """
         refuse_unknown((a, b), self, "name")
         check_quantity(y, [*self[a], *self[b]], final=True)
@@ -120,11 +130,11 @@ class Comparison(Mapping[str, list[Result]]):
         y: str | None = None,
         x: str | None = None,
         band: str | None = "sd",
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         logx: bool = False,
         logy: bool = False,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw the mean over seeds of a curve or a track, with a panel for each environment and horizon.
 
         Without `y`, `x` and `ax`, each has a row of two panels: regret, and policy updates.

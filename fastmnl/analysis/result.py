@@ -1,5 +1,7 @@
 """What a run gives back."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -32,26 +34,33 @@ class Tracked(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One run of a policy in an environment.
+    """One run of a policy in an environment, as `simulate` returns it.
+
+    Regret adds up, over the rounds, the best offered arm's mean reward less that of the played arm.
 
     Attributes
     ----------
-    policy, env : the name and settings of each.
-    rounds : the rounds at which the curves are recorded: about a thousand at most, ending at the horizon.
-    regret : cumulative regret at those rounds.
-    uniform_regret : the expected cumulative regret of uniform play on the same arm sets.
-    reward : the cumulative reward really earned.
-    update_rounds : the samples seen at each policy update; a range if that is every round, or if they are
-        evenly spaced and very many.
+    total_regret, total_uniform_regret, total_reward : the last values of the three curves below.
+    rounds : the n rounds at which the curves are recorded, (n,): about a thousand at most, up to the horizon.
+    regret : the cumulative regret, (n,).
+    uniform_regret : the expected cumulative regret of uniform play on the same arms, (n,).
+    reward : the cumulative reward really earned, (n,).
+    n_updates, update_rounds : the number of policy updates, and the outcomes seen at each: a list or a range.
     theta : the estimate that the policy last acted on, (K, d); None if a user's policy has none.
-    seconds : the run's wall-clock time.
-    cpu_seconds : the processor time of the threads that played it; None if a file did not store it.
-    batches : for B-MNL-CB, each batch's length, regret and mean number of surviving arms.
-    log : every round, with record="all"; otherwise None.
-    settings : the constants in force, to which the policy's preset and defaults resolved.
+    seconds, cpu_seconds : the time spent playing, by the clock and summed over the threads that played it.
+        Compiling is left out. `cpu_seconds` is None if a file did not store it.
+    batches : for B-MNL-CB, each batch's `length`, `regret` and `mean_survivors`.
+    log : a `Log` of every round, with record="all"; otherwise None.
     tracks : what `track=` asked for, as a DataFrame indexed by round.
-    code : digests of the user's own code in the run, by part: policy, env and track.
-    versions : the libraries and the type of CPU that played the run.
+    policy, env, horizon, seed, delay : what made the run. The first two are dicts of settings.
+    settings : the constants in force, with those of a preset worked out.
+    code, versions : digests of your own code in the run; the libraries and the type of CPU that played it.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.RSMNL("auto", max_updates=5), fm.SyntheticEnv(), horizon=1000)
+    >>> result.n_updates, result.theta.shape
+    (5, (3, 3))
     """
 
     policy: dict[str, Any]
@@ -80,7 +89,8 @@ class Result:
         Result.__init__(self, **older | state)
 
     @property
-    def tracks(self) -> "pd.DataFrame":
+    def tracks(self) -> pd.DataFrame:
+        """What `track=` asked for, with a column for each quantity and a row for each round measured."""
         import pandas as pd
 
         rounds, values = self.tracked or ((), {})
@@ -88,18 +98,22 @@ class Result:
 
     @property
     def total_regret(self) -> float:
+        """The regret at the horizon."""
         return float(self.regret[-1])
 
     @property
     def total_uniform_regret(self) -> float:
+        """The regret that uniform play would be expected to have at the horizon."""
         return float(self.uniform_regret[-1])
 
     @property
     def total_reward(self) -> float:
+        """The sum of the rewards earned."""
         return float(self.reward[-1])
 
     @property
     def n_updates(self) -> int:
+        """How often the policy changed."""
         return len(self.update_rounds)
 
     @property

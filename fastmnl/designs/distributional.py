@@ -1,5 +1,7 @@
 """The distributional design of Ruan, Yang and Zhou (2021). docs/designs.md gives its steps."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -60,14 +62,27 @@ def distributional_design(
     max_phases: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
 ) -> DistributionalDesign:
-    """Learn how to sample from arm sets that are drawn like the given ones.
+    """Learn a rule for exploring arm sets that are drawn like the given ones (Ruan, Yang and Zhou, 2021).
+
+    Unlike a G-optimal design of each set alone, it favours the directions that are seldom on offer.
 
     Parameters
     ----------
-    arm_sets : an array (G, N, d), or a list of arrays (N, d) whose N may differ.
-    regularization : the ridge epsilon; 1 / T suits T rounds of unit arms.
-    max_phases : an approximation that saves time: each phase lasts at least this part of the passes.
-    tolerance : that of the G-optimal designs.
+    arm_sets : G examples, as an array (G, N, d) or a list of arrays (N, d) whose N may differ.
+    regularization : the ridge; 1 / T suits T rounds of arms with norm 1.
+    max_phases : the rule is a mixture, with a part for each phase of its learning. Limiting their number is
+        an approximation that saves time.
+    tolerance : as in `g_optimal_design`.
+
+    Returns
+    -------
+    A design whose `probabilities(arms)` gives the chance of playing each arm of any set, (N,).
+
+    Examples
+    --------
+    >>> sets = np.random.default_rng(0).normal(size=(50, 4, 2))
+    >>> fm.distributional_design(sets).probabilities(sets[0]).shape
+    (4,)
     """
     regularization = _checks.positive("regularization", regularization)
     max_phases = _checks.optional(_checks.whole)("max_phases", max_phases)

@@ -1,5 +1,7 @@
 """The G-optimal design of one arm set."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,9 +56,22 @@ def _leverages(columns: Floats, weights: Floats) -> Floats:
 
 
 def g_optimal_design(arms: ArrayLike, tolerance: float = DEFAULT_TOLERANCE) -> GOptimalDesign:
-    """The weights on the rows of `arms` that minimise the largest leverage, to within 1 + `tolerance`.
+    """How often to play each arm, so that a linear model's worst prediction among them is the most precise.
 
-    The arms may be on any scale, and may be rank-deficient, repeated or zero.
+    Parameters
+    ----------
+    arms : (N, d), on any scale. They may be rank-deficient, repeated or zero.
+    tolerance : the largest variance of a prediction is within a factor 1 + tolerance of the least possible.
+
+    Returns
+    -------
+    A design with `weights`, (N,), which add up to 1. Its `max_leverage` is that largest variance, in units in
+    which no design does better than its `rank`.
+
+    Examples
+    --------
+    >>> fm.g_optimal_design([[1, 0], [0, 1], [0.1, 0.1]]).weights.round(2).tolist()
+    [0.5, 0.5, 0.0]
     """
     columns = checked_set("arms", arms).T
     tolerance, count = check_tolerance("tolerance", tolerance), columns.shape[1]

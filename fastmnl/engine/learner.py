@@ -1,5 +1,7 @@
 """The public face of every built-in algorithm: it checks all input, and passes it to an agent."""
 
+from __future__ import annotations
+
 import copy
 import io
 import threading
@@ -24,11 +26,11 @@ from .online import Offers, Server
 _FLOAT, _WHOLE = np.dtype(np.float64), {int, np.int64, np.int32}
 
 
-def _where(able: Callable[["Learner"], Any]) -> Callable[[Any], Any]:
+def _where(able: Callable[[Learner], Any]) -> Callable[[Any], Any]:
     """Make a method that a learner has only if it is able, so that `hasattr` tells."""
 
     def decorate(method: Any) -> Any:
-        def bind(learner: "Learner") -> Any:
+        def bind(learner: Learner) -> Any:
             if not able(learner):
                 raise AttributeError
             return method.__get__(learner)
@@ -144,7 +146,7 @@ class Learner:
 
         Parameters
         ----------
-        arms : the features of the arms on offer, (N, d).
+        arms : the features of the arms on offer, (N, d). N may change from round to round.
         rewards : what each arm pays for the outcomes 1 to K, (N, K), if that differs by arm.
         propensity : return (index, chance), with the chance that this arm had. Log it for `evaluate`.
         """
@@ -158,12 +160,13 @@ class Learner:
             return (chosen.item(), chances.item()) if propensity else chosen.item()
 
     def select_many(self, arm_sets: ArrayLike, *, rewards: Any = None, propensity: bool = False) -> Any:
-        """What n calls of `select` would give, as an array (n,); with `propensity`, as two.
+        """What n calls of `select` would give, as an array (n,). It is much faster than a loop.
 
         Parameters
         ----------
         arm_sets : an array (n, N, d), or a list of arrays (N, d) whose N may differ.
-        rewards : (N, K) for all sets, or (n, N, K), or a list like `arm_sets`.
+        rewards : if they differ by arm: (N, K) for all sets, or (n, N, K), or a list like `arm_sets`.
+        propensity : return two arrays (n,): the indices, and the chance that each of those arms had.
         """
         with self._lock:
             answer = self._choose(many_sets(self.problem, arm_sets, rewards, self._columns), propensity)
@@ -177,21 +180,31 @@ class Learner:
 
     @_has_bounds
     def bounds(self, arms: ArrayLike, *, rewards: ArrayLike | None = None) -> tuple[Floats, Floats]:
-        """The estimated mean reward of each row of `arms`, and its confidence width."""
+        """The estimated mean reward of each arm and its confidence width, both (N,).
+
+        The arguments are those of `select`.
+        """
         return self._measure(self._policy._bounds, arms, rewards)
 
     @_has_bounds
     def interval(self, arms: ArrayLike, *, rewards: ArrayLike | None = None) -> tuple[Floats, Floats]:
-        """A lower and an upper bound on each arm's mean reward. Only "certified" ones carry a guarantee."""
+        """A lower and an upper bound on each arm's mean reward, both (N,).
+
+        The arguments are those of `select`. Only the preset "certified" guarantees that the bounds hold.
+        """
         if self._agent.state.certified:
             return self._measure(self._policy._interval, arms, rewards)
         means, widths = self.bounds(arms, rewards=rewards)
         return means - widths, means + widths
 
     def update(self, arm: ArrayLike, outcome: ArrayLike) -> None:
-        """Learn the outcome (0 to K) of a played arm, (d,). Feedback in bulk has shapes (n, d) and (n,).
+        """Learn what a played arm gave. Outcomes may come late, and need not follow the order of `select`.
 
-        Bulk feedback that is sorted by outcome is shuffled first, unless the policy has a `half_life`.
+        Parameters
+        ----------
+        arm : the played arm's features, (d,), and not its index; or (n, d) for n rounds at once.
+        outcome : an integer from 0 to K; or (n,). Rows that are sorted by outcome are shuffled first, unless
+            the policy has a `half_life`. Over several calls, keep the order of time or shuffle them yourself.
         """
         with self._lock:
             is_plain = type(arm) is np.ndarray and arm.dtype is _FLOAT and arm.ndim == 1

@@ -1,5 +1,7 @@
 """A bandit from the user's own arrays."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,16 +35,22 @@ def load_rounds(problem: Problem, sets: NDArray[Any], start: int, features: Floa
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class ArrayEnv(Environment):
-    """Given arm sets, with outcomes drawn from a given parameter.
+    """A bandit that offers your own arms, and draws outcomes from a parameter that you give.
 
     Parameters
     ----------
-    arms : (T, N, d), or (N, d) for one fixed set. A memory map or a read-only array is not copied, and
-        must then stay unchanged.
+    arms : the N arms of each of T rounds, (T, N, d); or (N, d) for the same arms in every round. A memory
+        map or a read-only array is not copied, and must then stay unchanged.
     theta : the true parameter, (K, d).
     rewards : what the outcomes 1 to K pay: (K,); or where that differs by arm, (N, K) or (T, N, K).
-    param_bound : the S that learners are told; by default the norm of theta, rounded up.
-    arm_bound : a bound on the norm of an arm.
+    param_bound : the bound S on the norm of theta that learners are told; by default that norm, rounded up.
+    arm_bound : a bound on the Euclidean norm of an arm. A longer arm is refused.
+
+    Examples
+    --------
+    >>> env = fm.ArrayEnv(arms=[[1, 0], [0, 1], [0.6, 0.8]], theta=[[1, -1]], rewards=[1])
+    >>> env.instance().rounds(1).means.round(2).tolist()
+    [[0.73, 0.27, 0.45]]
     """
 
     name = "array"

@@ -1,5 +1,7 @@
 """What all environments share: settings that give an instance for each seed, and can be modified."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +28,13 @@ class Environment(Settings, ABC):
     _column_names: ClassVar[tuple[str, ...] | None] = None
 
     def instance(self, seed: int = 0) -> Instance:
-        """The bandit that `simulate` plays for this seed."""
+        """The bandit that `simulate` plays for this seed, with its `problem`, true `theta` and `rounds`.
+
+        Examples
+        --------
+        >>> fm.SyntheticEnv(dim=3, n_arms=10).instance(seed=0).rounds(5).arms.shape
+        (5, 10, 3)
+        """
         instance = self._instance(seed := _checks.seed("seed", seed))
         instance._origin = self, seed
         return instance
@@ -47,19 +55,37 @@ class Environment(Settings, ABC):
         """The user's callables and iterables that the rounds come from."""
         return ()
 
-    def with_changes(self, changes: Mapping[int, ArrayLike]) -> "Environment":
-        """Change the true parameter. `changes` maps a round t = 0, 1, ... to the parameter from then on.
+    def with_changes(self, changes: Mapping[int, ArrayLike]) -> Environment:
+        """A copy of this environment whose true parameter changes during a run.
 
-        That is a (K, d) matrix, or a number by which to multiply the instance's own.
+        Parameters
+        ----------
+        changes : {t: the parameter from round t on}, with rounds counted from 0. A parameter is a (K, d)
+            matrix, or a number by which to multiply the first one.
+
+        Examples
+        --------
+        >>> instance = fm.SyntheticEnv().with_changes({500: -1}).instance()
+        >>> np.array_equal(instance.theta_at(500), -instance.theta)
+        True
         """
         return self._modified(changes=changes)
 
-    def with_outcomes(self, probabilities: Callable[..., ArrayLike]) -> "Environment":
-        """Draw outcomes from any model, and measure regret on it.
+    def with_outcomes(self, probabilities: Callable[..., ArrayLike]) -> Environment:
+        """A copy of this environment whose outcomes follow any model. Regret is measured on that model.
 
-        `probabilities(t, arms)` gets the arms (n, N, d) of rounds t..t + n - 1, and returns the chances of
-        outcomes 0..K as (n, N, K + 1). If it has an argument `theta`, that gets the true parameter of those
-        rounds. It must keep no state.
+        Parameters
+        ----------
+        probabilities : a function `probabilities(t, arms)` that keeps no state. It gets the arms of the n
+            rounds from round t, (n, N, d), and returns the chances of the outcomes 0 to K, (n, N, K + 1). If
+            it has an argument `theta`, that gets the true parameter of those rounds.
+
+        Examples
+        --------
+        >>> def linear(t, arms):
+        ...     click = 0.5 + 0.4 * arms[..., 0]
+        ...     return np.stack([1 - click, click], axis=-1)
+        >>> env = fm.SyntheticEnv(n_outcomes=1).with_outcomes(linear)
         """
         return self._modified(probabilities=probabilities)
 
@@ -70,8 +96,18 @@ class Environment(Settings, ABC):
         arm_bound: float | None = None,
         reward_bound: float | None = None,
         rewards: ArrayLike | None = None,
-    ) -> "Environment":
-        """Tell learners these facts, true or not. The rounds and the real payouts stay as they are."""
+    ) -> Environment:
+        """A copy of this environment that tells learners other facts, true or not. It plays the same rounds.
+
+        Parameters
+        ----------
+        param_bound, arm_bound, reward_bound, rewards : as in `Problem`. Those left out stay as they are.
+
+        Examples
+        --------
+        >>> fm.SyntheticEnv(param_bound=2).with_problem(param_bound=10).instance().problem.param_bound
+        10.0
+        """
         told = {
             "param_bound": param_bound,
             "arm_bound": arm_bound,
@@ -80,7 +116,7 @@ class Environment(Settings, ABC):
         }
         return self._modified(**{f"told_{name}": value for name, value in told.items() if value is not None})
 
-    def _modified(self, **settings: Any) -> "Environment":
+    def _modified(self, **settings: Any) -> Environment:
         return ModifiedEnv(self, Modifications().extended(settings, self._column_names))
 
 

@@ -1,5 +1,7 @@
 """A bandit whose arm sets come from the user's own code."""
 
+from __future__ import annotations
+
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -67,19 +69,27 @@ class _Replay:
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class CallableEnv(Environment):
-    """Arm sets from a function or an iterator, with outcomes drawn from a given parameter.
+    """A bandit whose arms come from your code, with outcomes drawn from a parameter that you give.
 
     Parameters
     ----------
-    arms : a callable `arms(t, rng)` that returns the (N, d) arms of round t = 0, 1, ...; N may change.
+    arms : a function `arms(t, rng)` that returns the arms of round t = 0, 1, ..., as (N, d). N may change.
         `rng` is a NumPy generator fixed by the run's seed. A callable object is copied for each run, so it
-        may keep state; with `state()` and `restore(state)` that goes into checkpoints. Or an iterable of arm
-        sets, which is read once and kept for all runs.
-    theta, rewards, param_bound, arm_bound : as in `ArrayEnv`.
-    adaptive : call `arms(t, rng, last)`. `last` is None in round 0, and then holds the `arms`, the index
-        `chosen` and the `outcome` of the round before.
-    block : call `arms(t, count, rng)` for t = 0, block, 2 block, ..., with count = block. It returns those
-        rounds as (count, N, d), or fewer if there are no more.
+        may keep state. An iterable of arm sets will do too: it is read once, and kept for all runs.
+    theta : the true parameter, (K, d).
+    rewards : what the outcomes 1 to K pay, (K,).
+    param_bound, arm_bound : as in `ArrayEnv`.
+    adaptive : let the arms depend on the learner's choices. The call is then `arms(t, rng, last)`, where
+        `last` has the `arms`, `chosen` and `outcome` of the round before, and is None in round 0.
+    block : make this many rounds in one call, which is faster. The call is then `arms(t, count, rng)` for
+        t = 0, block, 2 block, ... It returns (count, N, d), or fewer rounds if there are no more.
+
+    Examples
+    --------
+    >>> def arms(t, rng):
+    ...     return rng.uniform(-0.5, 0.5, size=(5, 2))
+    >>> env = fm.CallableEnv(arms, theta=[[1, -1]], rewards=[1])
+    >>> result = fm.simulate(fm.RSMNL("auto"), env, horizon=100)
     """
 
     name = "callable"

@@ -229,7 +229,11 @@ class Instance:
             raise ValueError(f"horizon {horizon:,} is beyond this environment's {self._most_rounds:,} rounds")
 
     def rounds(self, count: int, start: int = 0) -> Rounds:
-        """The `count` rounds from round `start`, as `simulate` meets them."""
+        """The `count` rounds from round `start`, as `simulate` meets them.
+
+        They have `arms`, (count, N, d), and each arm's true mean reward and the outcome that it would give:
+        `means` and `outcomes`, both (count, N).
+        """
         count, start = _checks.whole("count", count), _checks.whole("start", start, 0)
         self._check_horizon(start + count)
         shape, dim, at = (count, self.n_arms), self.problem.dim, 0

@@ -18,15 +18,21 @@ _REWARD_SEED_STEP = 124
 
 @dataclass(frozen=True)
 class PaperEnv(Environment):
-    """The paper's benchmark. Seed i of a run is the paper's run i, whose reward seed is 124 i.
+    """The bandit of the experiments of Midigeshi, Goyal and Sinha (2025), with the authors' random numbers.
 
-    All seeds share the parameter and the arms. They differ in the outcomes and, for K > 1, in the rewards.
+    Seed i is their run i. All seeds share the parameter and the arms. They differ in the outcomes and, for
+    K > 1, in the rewards.
 
     Parameters
     ----------
-    n_outcomes, dim, n_arms, param_bound : K, d, N and S.
-    reward_bound : R; by default 1 for K = 1, and otherwise 2.
-    theta_seed, arm_seed, reward_seed : the seeds of the paper's three streams.
+    n_outcomes, dim, n_arms, param_bound : K, d, N and S, as in `SyntheticEnv`.
+    reward_bound : R, the norm of the rewards; by default 1 for K = 1, and otherwise 2.
+    theta_seed, arm_seed : the authors' seeds of the parameter and of the arms.
+    reward_seed : their seed of the rewards and outcomes; by default 124 times the run's seed.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.RSMNL("paper"), fm.PaperEnv(), horizon=1000, seed=1)
     """
 
     name = "paper"

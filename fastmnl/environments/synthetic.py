@@ -1,5 +1,7 @@
 """Random bandits with arms in the unit ball."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,19 +59,28 @@ _THREE, _TWO = _DefaultSize(3), _DefaultBound(2.0)
 
 @dataclass(frozen=True, eq=False)
 class SyntheticEnv(Environment):
-    """A random MNL bandit for each seed.
+    """A random multinomial-logit bandit. Each seed has its own true parameter, rewards and arms.
 
     Parameters
     ----------
-    dim, n_outcomes, n_arms : d, K (which leaves out outcome 0) and N.
-    param_bound : the norm S of the true parameter, whose entries are drawn uniformly and then scaled.
-    reward_bound : the norm R of the rewards, which are drawn uniformly from [0, 1] and then scaled.
-    fixed_arms : offer one arm set in all rounds.
+    dim : d, the number of features of an arm.
+    n_outcomes : K, the number of outcomes other than outcome 0, which pays nothing.
+    n_arms : N, the number of arms offered in a round.
+    param_bound : S, the norm of the true parameter. Its entries are drawn from [-1, 1], and then scaled.
+    reward_bound : R, the norm of the rewards. They are drawn from [0, 1], and then scaled.
+    fixed_arms : offer the same arms in every round, in place of new ones.
     instance_seed : give all seeds this seed's parameter, rewards and arms, so that only outcomes differ.
-    theta : the true parameter of all seeds, (K, d). `param_bound` then defaults to its norm, rounded up.
-    rewards : what outcomes 1..K pay for all seeds. `reward_bound` then defaults to their norm.
+    theta : your own true parameter, (K, d). `param_bound` then defaults to its norm, rounded up.
+    rewards : your own rewards of the outcomes 1 to K, (K,). `reward_bound` then defaults to their norm.
     arm_distribution : "cube" is uniform on [-1, 1]^d and then scaled to norm 1; "sphere" is uniform on the
         unit sphere, and "ball" inside it.
+
+    Examples
+    --------
+    >>> env = fm.SyntheticEnv(dim=4, n_outcomes=2, n_arms=20)
+    >>> env.instance(seed=0).theta.shape
+    (2, 4)
+    >>> result = fm.simulate(fm.RSMNL("auto"), env, horizon=1000)
     """
 
     name = "synthetic"

@@ -1,5 +1,7 @@
 """Running one policy, or several over many seeds."""
 
+from __future__ import annotations
+
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -36,7 +38,7 @@ def simulate(
 
     Parameters
     ----------
-    policy : a built-in policy such as `RSMNL("auto")`, or your own: see docs/plugging-in.md.
+    policy : a built-in policy such as `RSMNL("auto")`, or your own: see docs/guide.md.
     env : the bandit, such as `SyntheticEnv()`.
     horizon : the number of rounds.
     seed : fixes the instance, the arms, the outcomes and the policy's own random draws.
@@ -49,7 +51,6 @@ def simulate(
 
     Examples
     --------
-    >>> import fastmnl as fm
     >>> result = fm.simulate(fm.RSMNL(), fm.SyntheticEnv(), horizon=1000, seed=3)
     >>> result.total_regret < result.total_uniform_regret
     True
@@ -92,6 +93,7 @@ def compare(
     Parameters
     ----------
     policies : a policy for each name. The names appear in tables and figures.
+    env, horizon, record, delay, track, progress : as in `simulate`.
     seeds : a list of seeds, or a number n for the seeds 0 to n - 1.
     n_jobs : the most runs under way at once; -1 for one on each core, or on each of the executor's workers.
     backend : "threads" or "processes". Choose processes for a policy or environment written in Python,
@@ -100,11 +102,8 @@ def compare(
     on_error : "raise" stops at the first run that fails, and names its policy and seed. "skip" leaves that
         run out, and keeps its error in the comparison's `failures`.
 
-    The other arguments are those of `simulate`.
-
     Examples
     --------
-    >>> import fastmnl as fm
     >>> study = fm.compare({"rs": fm.RSMNL(), "uniform": fm.Uniform()}, fm.SyntheticEnv(), 1000, seeds=4)
     >>> study.difference("rs", "uniform").high < 0
     True

@@ -1,5 +1,7 @@
 """The results folder: an index, a file for each run, and checkpoints. docs/formats.md describes it."""
 
+from __future__ import annotations
+
 import dataclasses
 import errno
 import hashlib
@@ -216,7 +218,6 @@ def save_results(results: Mapping[str, Sequence[Result]], folder: PathLike) -> N
 
     Examples
     --------
-    >>> import fastmnl as fm
     >>> fm.save_results(fm.compare({"rs": fm.RSMNL()}, fm.SyntheticEnv(), 100, seeds=2), "out/saved")
     """
     if not isinstance(results, Mapping) or not all(
@@ -253,7 +254,6 @@ def load_results(folder: PathLike) -> Comparison:
 
     Examples
     --------
-    >>> import fastmnl as fm
     >>> fm.save_results(fm.compare({"rs": fm.RSMNL()}, fm.SyntheticEnv(), 100, seeds=2), "out/loaded")
     >>> [result.seed for result in fm.load_results("out/loaded")["rs"]]
     [0, 1]

@@ -1,5 +1,7 @@
 """Running a study into a results folder."""
 
+from __future__ import annotations
+
 import logging
 import platform
 from collections.abc import Mapping
@@ -55,7 +57,6 @@ def sweep(
 
     Examples
     --------
-    >>> import fastmnl as fm
     >>> study = {"policies": {"rs-mnl": {"radius": [1, 2]}}, "horizon": 1000, "seeds": 3}
     >>> list(fm.sweep(study, "out/radii"))
     ['rs-mnl (radius=1)', 'rs-mnl (radius=2)']

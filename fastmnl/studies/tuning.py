@@ -1,5 +1,7 @@
 """Choosing a policy's settings by a search over a grid."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -37,7 +39,7 @@ class Tuning:
     """
 
     best: Any
-    table: "pd.DataFrame" = field(repr=False)
+    table: pd.DataFrame = field(repr=False)
 
 
 def tune(
@@ -66,8 +68,7 @@ def tune(
     grid : the values to try for each setting, as in {"radius_scale": [0.25, 0.5, 1]}.
     seeds : a list of seeds, or a number n for the n seeds from 1,000,000 on. Those are not the seeds that
         `compare` and `sweep` take for a number.
-
-    The other arguments are those of `compare`.
+    env, horizon, delay, n_jobs, backend, executor, progress : as in `compare`.
 
     Returns
     -------
@@ -75,7 +76,6 @@ def tune(
 
     Examples
     --------
-    >>> import fastmnl as fm
     >>> tuning = fm.tune(fm.RSMNL(), {"radius_scale": [0, 100]}, fm.SyntheticEnv(), 1000, seeds=5)
     >>> tuning.best.radius_scale
     0.0
