@@ -6,15 +6,19 @@ import pkgutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pandas as pd
 from numba.core.dispatcher import Dispatcher
+from numba.core.typeconv import Conversion
 from numpy.testing import assert_array_equal
 
 import fastmnl as fm
 import fastmnl.kernels
-from fastmnl.kernels.calls import DirectCall
+from fastmnl.kernels import calls
+from fastmnl.kernels.compiler.state_type import StateType
 
 from .cases import CASES, assert_same_result, assert_same_state, each_case, state_of
 
@@ -45,6 +49,7 @@ def use_learner(case, convert):
     learner, answers = case.policy(probability_draws=10).start(problem, np.uint16(50), seed=np.int32(1)), []
     for outcome in (1, 0.0, np.int8(1), np.float32(0), True, np.array(1), np.True_):
         answers += [learner.select(convert(ARMS)), *learner.probabilities(convert(ARMS))]
+        answers += learner.select_many([convert(ARMS)] * 2).tolist()
         learner.update(convert(ARMS[1]), outcome)
         learner.update(convert(ARMS), convert(OUTCOMES))
     if hasattr(learner, "bounds"):
@@ -61,6 +66,19 @@ def use_fit(convert):
     return fm.fit_mnl(convert(ARMS), convert(OUTCOMES), np.int8(1), 1, convert(np.ones((1, 2)))).theta
 
 
+def use_tools(convert):
+    ones, paid = convert(np.ones((1, 2))), convert(ARMS[:, :1])
+    catalog = fm.CatalogEnv(convert(np.ones((2, 1))), convert(ARMS), ones, paid, 2, arm_bound=4)
+    learner = fm.RSMNL().start(catalog.instance().problem)
+    return [
+        *fm.g_optimal_design(convert(ARMS)),
+        *fm.distributional_design([convert(ARMS)] * 3, max_phases=1).probabilities(convert(ARMS)),
+        *learner.probabilities(convert(ARMS), rewards=paid),
+        learner.select(convert(ARMS), rewards=paid),
+        fm.simulate(fm.RSMNL(), catalog, 20).total_regret,
+    ]
+
+
 @each_case
 def test_learners_and_simulate_take_any_container(case):
     (clean, expected), result = use_learner(case, np.array), use_simulator(case, np.array)
@@ -71,9 +89,10 @@ def test_learners_and_simulate_take_any_container(case):
         assert_same_result(use_simulator(case, convert), result)
 
 
-def test_fit_mnl_takes_any_container():
+def test_fits_designs_and_catalogues_take_any_container():
     for convert in CONTAINERS:
         assert_array_equal(use_fit(convert), use_fit(np.array))
+        assert use_tools(convert) == use_tools(np.array)
 
 
 def signature_counts():
@@ -86,11 +105,40 @@ def signature_counts():
     }
 
 
+def is_read_rightly(value, declared):
+    found = numba.typeof(value)
+    if isinstance(declared, StateType):
+        return isinstance(value, declared.kind)
+    if isinstance(declared, numba.types.Array):
+        return found == declared or found.can_convert_to(None, declared) == Conversion.safe
+    if isinstance(declared, numba.types.BaseTuple):
+        return all(map(is_read_rightly, value, declared))
+    return isinstance(found, type(declared))
+
+
+def check_entry_points():
+    """An entry point has one signature, and would misread any other. Return the names of those called."""
+    called, plain = set(), calls._compiled
+
+    def checking(kernel):
+        def checked(*arguments):
+            called.add(kernel.__name__)
+            for value, declared in zip(arguments, calls.signature_of(kernel).args, strict=True):
+                assert is_read_rightly(value, declared), (kernel, numba.typeof(value), declared)
+            return compiled.entry_point(*arguments)
+
+        compiled = plain(kernel)
+        return SimpleNamespace(**compiled._asdict() | {"entry_point": checked})
+
+    calls._compiled = checking
+    return called
+
+
 def count_signatures_after_use():
-    # These calls must never change their types, and here Numba would notice.
-    DirectCall.__call__ = lambda self, *arguments: self.kernel(*arguments)
+    called = check_entry_points()
     for convert in CONTAINERS:
         use_fit(convert)
+        use_tools(convert)
         for case in CASES:
             copy.copy(use_learner(case, convert)[0]).select(ARMS)
             use_simulator(case, convert)
@@ -100,6 +148,7 @@ def count_signatures_after_use():
         fm.simulate(case.policy(), case.env(), 40, delay=3)
         fm.simulate(case.policy(), case.env(), 400, n_jobs=2)
     counts = signature_counts()
+    assert {"select_one", "select_sets", "update_one", "update_many"} < called
     assert sum(counts.values()) > 10
     assert not {name: count for name, count in counts.items() if count > 1}
 

@@ -188,10 +188,10 @@ def test_what_compiles_to_other_code_has_another_name():
 
 
 def test_a_pickled_kernel_is_the_same_kernel():
-    from fastmnl.kernels.model.widths import score_arms
+    from fastmnl.kernels.model.widths import score_first_order
 
-    assert pickle.loads(pickle.dumps(score_arms)) is score_arms
-    nested = fresh(template, part=jit.inline(jit.bound(triple.py_func, unused=score_arms)))
+    assert pickle.loads(pickle.dumps(score_first_order)) is score_first_order
+    nested = fresh(template, part=jit.inline(jit.bound(triple.py_func, unused=score_first_order)))
     assert pickle.loads(pickle.dumps(nested)).stored_name((int64,)) == nested.stored_name((int64,))
 
 

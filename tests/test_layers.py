@@ -4,9 +4,13 @@ import ast
 import re
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
+from inspect import isroutine
 from pathlib import Path
 
-from fastmnl.policies.registry import POLICIES
+from fastmnl.engine.agent import Agent
+from fastmnl.engine.policy import Policy
+from fastmnl.kernels.state.base import State
+from fastmnl.policies.registry import POLICIES, policy_class
 
 ROOT = Path(__file__).parents[1]
 # Each part may import itself and the parts of later lines.
@@ -34,44 +38,6 @@ TREES = {
     for folder in ("fastmnl", "kernels")
     for path in (ROOT / folder).rglob("*.py")
 }
-CLASSES = [
-    (module, node) for module, tree in TREES.items() for node in tree.body if isinstance(node, ast.ClassDef)
-]
-
-
-def family_of(*roots):
-    """These classes and all that derive from them, with their modules."""
-    names = set(roots)
-    for _ in CLASSES:
-        names |= {node.name for _, node in CLASSES if names & set(map(ast.unparse, node.bases))}
-    return [(module, node) for module, node in CLASSES if node.name in names]
-
-
-def private_members(node):
-    own = (part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute) and is_own(part))
-    methods = (part.name for part in node.body if isinstance(part, ast.FunctionDef))
-    return {name for name in (*own, *methods) if re.fullmatch("_[a-z].*", name)}
-
-
-def is_own(attribute):
-    return ast.unparse(attribute.value) in ("self", "cls", "super()")
-
-
-def test_only_its_own_module_and_its_subclasses_touch_a_learners_private_members():
-    family = family_of("Learner", "Core", "Actor")
-    assert {"SwitchingCore", "OptimisticActor"} < {node.name for _, node in family}
-    private = set().union(*(private_members(node) for _, node in family))
-    # A name that another kind of class has too is judged by what the object is called.
-    shared = set().union(*(private_members(node) for module, node in CLASSES if (module, node) not in family))
-    touched = {
-        (module, ast.unparse(node))
-        for module, tree in TREES.items()
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Attribute) and node.attr in private and not is_own(node)
-        if node.attr not in shared or re.search("(learner|core|actor)$", ast.unparse(node.value))
-        if not any(home == module and node.attr in private_members(owner) for home, owner in family)
-    }
-    assert touched == set()
 
 
 def imports_of(module):
@@ -112,7 +78,8 @@ def test_imports_run_one_way():
 
 def test_the_engine_knows_no_algorithm():
     """Neither it nor the driver imports a policy's code, even by way of another module, or names a policy."""
-    generic = {module for module in TREES if re.search(r"\.(engine|play|execution)\.", module)}
+    parts = {"engine", "execution", "play", "simulation", "state", "world"}
+    generic = {module for module in TREES if parts & set(module.split(".")[:-1])}
     generic.remove("fastmnl.execution.reproduction")  # the paper's experiments
     reached = set(generic)
     while more := set().union(*map(IMPORTS.get, reached)) - reached:
@@ -126,4 +93,30 @@ def test_the_engine_knows_no_algorithm():
         for word in (getattr(node, field, None) for field in ("id", "attr", "value"))
         if isinstance(word, str) and word in algorithms
     }
-    assert named == set()
+    assert {(module, word) for module, word in named if word != "uniform" or "kernels" not in module} == set()
+
+
+def test_no_policy_saves_restores_or_sizes_its_own_state():
+    """All that follows from a state's fields."""
+    modules = {module for module in TREES if ".policies." in module} - {"fastmnl.policies.storage"}
+    assert {f"fastmnl.policies.{name}" for name in ("falcon", "rs_mnl")} < modules
+    assert [
+        (module, it) for module in modules for it in IMPORTS[module] if it.startswith("fastmnl.io.")
+    ] == []
+    for kind in map(policy_class, POLICIES):
+        assert (kind._memory, kind._agent) == (Policy._memory, Policy._agent), kind
+    states = [kind for kind in subclasses(State) if kind.__module__ in modules]
+    assert len(states) >= 10
+    methods = [(kind, name) for kind in states for name, member in vars(kind).items() if isroutine(member)]
+    assert [(kind, name) for kind, name in methods if name not in kind._slots] == []
+    assert [kind for kind in subclasses(Agent) if kind.__module__ in modules] == []
+
+
+def subclasses(kind):
+    return [each for child in kind.__subclasses__() for each in (child, *subclasses(child))]
+
+
+def test_no_kernel_of_a_policy_can_see_the_truth():
+    modules = [module for module in TREES if re.match(r"fastmnl\.kernels\.(policies|play|model)\.", module)]
+    seen = [it for module in modules for it in IMPORTS[module] if re.search(r"\.(world|simulation)\.", it)]
+    assert modules and seen == []

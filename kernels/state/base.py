@@ -62,9 +62,10 @@ class State:
     def peak_bytes(cls, grown: bool, **settings: Any) -> int:
         """The memory that such a state takes at first; or if `grown`, the most in `horizon` rounds."""
         first = layout_of(cls, settings)
-        rooms = {
-            slot.field.rule: slot.field.most(n) for _, slot, _, n in first.rooms if grown and slot.field.most
-        }
+        rooms: dict[str, int] = {}
+        for _, slot, _, n in first.rooms:
+            if grown and slot.field.most:
+                rooms[slot.field.rule] = max(slot.field.most(n), rooms.get(slot.field.rule, 0))
         # While it grows, its old memory and its new are both in use.
         return 2 * layout_of(cls, settings | rooms).total_bytes - first.total_bytes
 

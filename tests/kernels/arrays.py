@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from fastmnl.kernels.vector.layout import ArmSets, Plays, lane_matrix, lane_vector, square_matrix, unpadded
+from fastmnl.kernels.model.widths import WidthWork, width_shapes
+from fastmnl.kernels.play.rounds import Rounds
+from fastmnl.kernels.state.fields import allocate
+from fastmnl.kernels.vector.layout import lane_matrix, lane_vector, square_matrix, unpadded
 
 # Padding only has to be finite, so a kernel that lets it into a result should be caught out.
 JUNK = 0.77
@@ -30,14 +33,33 @@ def inverse_root(H):
     return square(np.tril(np.linalg.inv(np.linalg.cholesky(H))))
 
 
-def arm_sets(sets):
-    return ArmSets(lanes(np.concatenate(sets)), np.cumsum([0, *map(len, sets)]))
+def scored_by(kernel, estimate, X, start=0):
+    """The two numbers that a `score` kernel writes for each arm from `start` on."""
+    count, work = len(X) - start, allocate(WidthWork, width_shapes(*estimate.theta.shape))
+    first, second = lane_vector(count), lane_vector(count)
+    kernel(estimate, lanes(X), start, len(X), first, second, work)
+    return first[:count], second[:count]
 
 
-def empty_plays(sets, draws, with_probabilities=True):
-    count = sets.starts[-1]
-    chances = lane_vector(count) + JUNK if with_probabilities else np.zeros(0)
-    return Plays(draws.reshape(-1, 1), np.zeros(count, np.int32), np.full(len(draws), -1), chances)
+def policy_state(kind, shape, most_arms=1, **settings):
+    facts = {"horizon": 1000, "param_bound": 1.0, "update_times": ()}
+    return kind(n_outcomes=shape[0], dim=shape[1], most_arms=max(most_arms, 16), **facts | settings)
+
+
+def room_for(sets):
+    """The settings of `Rounds` that hold these arm sets."""
+    return {"n_rounds": len(sets), "n_lanes": sum(map(len, sets)), "n_rows": sets[0].shape[1], "n_draws": 1}
+
+
+def offer(rounds, sets):
+    rounds.features[:], rounds.starts[:] = lanes(np.concatenate(sets)), np.cumsum([0, *map(len, sets)])
+
+
+def open_rounds(sets, draws, with_probabilities=True):
+    rounds = Rounds(**room_for(sets), with_probabilities=with_probabilities)
+    offer(rounds, sets)
+    rounds.draws[:, 0], rounds.chosen[:], rounds.probabilities[:] = draws, -1, JUNK
+    return rounds
 
 
 def with_spectrum(rng, eigenvalues):

@@ -10,16 +10,15 @@ from hypothesis import strategies as st
 
 import fastmnl as fm
 from fastmnl.designs.sets import gather, inverse_root
-from fastmnl.kernels.calls import DirectCall
 from fastmnl.kernels.designs.factored import Factored
 from fastmnl.kernels.designs.goptimal import design_work, g_optimal_weights
 from fastmnl.kernels.designs.lifting import Correction, lift, lift_work
 from fastmnl.kernels.designs.moments import add_moment, all_leverages, moment_work
-from fastmnl.kernels.model.widths import Estimate, score_arms
-from fastmnl.kernels.policies.elimination import Estimates, eliminate_chunk, estimates_book, shortlist
+from fastmnl.kernels.policies.elimination import Eliminating, eliminate
 from fastmnl.kernels.vector.layout import lane_matrix, lane_vector, square_matrix, unpadded
 
 from ..oracles import bmnlcb, designs, model
+from .arrays import policy_state
 
 
 def lanes_of(X):
@@ -86,22 +85,20 @@ def test_moments_and_leverages_of_factored_vectors_match_the_plain_ones(K, dim):
 
 
 def survivors(estimates, rewards, scales, sets):
-    (K, dim), lanes = estimates[0][0].shape, gather(np.concatenate(sets).T, list(map(len, sets)))
-    thetas, roots = (
-        np.array([theta for theta, _ in estimates]),
-        np.array([inverse_root(H) for _, H in estimates]),
+    offered, count = gather(np.concatenate(sets).T, list(map(len, sets))), len(estimates)
+    factors = {"linear_factor": scales[0], "quadratic_factor": scales[1]}
+    state = policy_state(
+        Eliminating, estimates[0][0].shape, max(map(len, sets)), n_update_times=count, **factors
     )
-    stacked = Estimates(
-        estimates_book(count=len(thetas)), thetas, roots, np.array([scales] * len(thetas)), rewards
-    )
-    work, marks, first = shortlist(K, dim, max(map(len, sets))), np.zeros(lanes.starts[-1]), 0
-    arguments = Estimate(thetas[0], roots[0], rewards, *scales), work.arms, 0, 0, *work.bounds, work.width
-    stacked.book.bound_address = DirectCall(score_arms).address(*arguments)
+    state.n_ended, state.n_stages, state.rewards[:], state.radii[:] = count, count, rewards, 1.0
+    for batch, (theta, H) in enumerate(estimates):
+        state.thetas[batch], state.roots[batch] = theta, inverse_root(H)
+    work, marks, first = state.shortlist, np.zeros(offered.starts[-1]), 0
     while first < len(sets):
-        end, n_open = eliminate_chunk(stacked, lanes, first, len(sets), work)
+        end, n_open = eliminate(state, *offered, first, len(sets))
         marks[work.winners[: end - first]] = marks[work.lanes[: work.starts[n_open]]] = 1
         first = end
-    return [np.flatnonzero(part) for part in np.split(marks, lanes.starts[1:-1])]
+    return [np.flatnonzero(part) for part in np.split(marks, offered.starts[1:-1])]
 
 
 @given(st.integers(0, 999), st.integers(1, 4), st.integers(1, 4), st.booleans())

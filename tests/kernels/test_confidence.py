@@ -1,32 +1,31 @@
 """The confidence set and its intervals: against the formulas, and against what each step claims."""
 
 import numpy as np
-from fastmnl.policies.samples import RidgeFit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 
-import fastmnl as fm
+from fastmnl.kernels.model.confidence import SetWork, confidence_set
+from fastmnl.kernels.model.intervals import bound_arms
+from fastmnl.kernels.model.ridge import Ridge
 from fastmnl.kernels.model.widths import Estimate
 from fastmnl.kernels.vector.layout import square_matrix
 from fastmnl.policies.estimates import information_from
-from fastmnl.policies.guarantee import find_set, intervals, prepare_set
 
 from ..oracles import certified, model
 from ..strategies import lane_counts, powers_of_ten, rngs, shapes
-from .arrays import inverse_root, lanes, positive_definite, sample_matrix
+from .arrays import inverse_root, positive_definite, sample_matrix, scored_by
 
 DELTA = 0.05
 
 
 def set_of(theta, X, y, counts, regularization, bound):
-    problem = fm.Problem(theta.shape[1], np.ones(len(theta)), bound)
-    ridge = RidgeFit(problem, regularization, None).ridge
-    ridge = ridge._replace(samples=ridge.samples._replace(matrix=sample_matrix(X, y, counts)))
-    ridge.samples.book["count"], ridge.samples.book["held"], ridge.theta[:] = len(X), counts.sum(), theta
-    root = square_matrix(theta.size)
-    radius = find_set(ridge, root, prepare_set(problem, ridge, DELTA))
+    sizes, root = {"n_outcomes": len(theta), "dim": theta.shape[1]}, square_matrix(theta.size)
+    ridge = Ridge(**sizes, horizon=len(X), regularization=regularization)
+    ridge.samples.matrix[:], ridge.theta[:] = sample_matrix(X, y, counts), theta
+    ridge.samples.count, ridge.samples.held = len(X), counts.sum()
+    radius = confidence_set(ridge, root, SetWork(**sizes, certified=True, param_bound=bound, delta=DELTA))
     return information_from(root), radius
 
 
@@ -67,7 +66,7 @@ def test_the_set_holds_every_parameter_whose_loss_is_low_enough(rng, shape, fit_
 def test_intervals_follow_the_formulas_and_hold_the_means_of_the_rim(rng, shape, count, radius, scale):
     theta, rewards = scale * rng.normal(size=shape), rng.normal(size=shape[0])
     G, X = positive_definite(rng, theta.size), model.unit_arms(rng, count, shape[1])
-    lows, highs = intervals(Estimate(theta, inverse_root(G), rewards, radius, 0.0), lanes(X), count)
+    lows, highs = scored_by(bound_arms, Estimate(theta, inverse_root(G), rewards, radius, 0.0), X)
     if radius <= 1:
         assert_allclose((lows, highs), certified.intervals(theta, G, radius, X, rewards), atol=1e-9)
     for step in radius * model.unit_arms(rng, 20, theta.size) @ np.linalg.inv(np.linalg.cholesky(G)):
@@ -79,7 +78,7 @@ def test_a_mean_that_rounds_beyond_the_rewards_leaves_its_ends_in_order():
     X = np.linspace(0.9, 1, 200)[:, None]
     for sign in (1.0, -1.0):
         estimate = Estimate(np.array([[60.0], [61.0]]), inverse_root(np.eye(2)), np.full(2, sign), 1e-3, 0.0)
-        lows, highs = intervals(estimate, lanes(X), len(X))
+        lows, highs = scored_by(bound_arms, estimate, X)
         assert (lows <= highs).all() and np.abs([lows, highs]).max() <= 1
 
 

@@ -8,15 +8,16 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 import fastmnl as fm
-from fastmnl.designs.sets import gather
 from fastmnl.engine.learner import agent_of
-from fastmnl.kernels.algebra.projection import project, projection_work
-from fastmnl.kernels.policies.ada_ofu_ecolog import proximal_step, proximal_work
+from fastmnl.kernels.algebra.projection import ProjectionWork, project, projection_shapes
+from fastmnl.kernels.policies.ada_ofu_ecolog import ProximalWork, proximal_step
 from fastmnl.kernels.policies.ofulog_plus import search_set
+from fastmnl.kernels.state.fields import allocate
 from fastmnl.kernels.vector.layout import lane_vector, square_matrix, unpadded
 
 from ..oracles import baselines as plain
 from ..oracles import model, solvers
+from .arrays import lanes
 
 seeds = st.integers(0, 10**6)
 
@@ -33,7 +34,7 @@ def metric(rng, size, condition):
 def projected(z, root, bound):
     point = lane_vector(len(z))
     point[: len(z)] = z
-    project(point, root, bound, projection_work(len(z)))
+    project(point, root, bound, allocate(ProjectionWork, projection_shapes(len(z))))
     return point[: len(z)]
 
 
@@ -56,7 +57,7 @@ def test_projection_in_a_trivial_or_ill_conditioned_norm(seed, size, condition, 
     seeds, st.sampled_from([1, 3, 20]), st.sampled_from([(1, 0), (1, 1), (2, 1)]), st.sampled_from([1, 0.01])
 )
 def test_proximal_step(seed, dim, counts, scale):
-    rng, work = np.random.default_rng(seed), proximal_work(dim)
+    rng, work = np.random.default_rng(seed), ProximalWork(dim=dim)
     (matrix, root), (x, centre) = metric(rng, dim, 30), model.unit_arms(rng, 2, dim)
     matrix, centre = scale * matrix, centre * rng.choice([0.5, 1.95, 2.0])
     root /= np.sqrt(scale)
@@ -100,8 +101,8 @@ def test_fit_in_the_ball_and_support_of_the_loss_set(seed, dim, count, bound, sc
     assert model.loss(learner.theta, X, y) == pytest.approx(best, abs=1e-7)
 
     oracle.X, oracle.y, oracle.estimate = X, y, learner.theta
-    region, store, work, _ = agent_of(learner).loop_state(4, 0)
-    search_set(region, store.matrix, count, gather(arms.T, [4]).features, 0, 4, True, work)
-    exact = work.lower[:4].copy()
+    state = agent_of(learner).state
+    search_set(state, lanes(arms), 0, 4, True)
+    exact = state.values[:4].copy()
     assert_allclose(exact, oracle.scores(arms), atol=1e-6 * bound)
     assert np.flatnonzero(learner.probabilities(arms)).tolist() == model.best_arms(exact).tolist()

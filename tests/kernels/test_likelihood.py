@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastmnl.kernels.model.likelihood import accumulate, likelihood_work
-from fastmnl.kernels.model.newton import OK, SINGULAR, Prior, newton_fit, newton_work
+from fastmnl.kernels.model.likelihood import Likelihood, add_derivatives
+from fastmnl.kernels.model.newton import Newton, Prior, newton_fit
+from fastmnl.kernels.status import OK, SINGULAR
 from fastmnl.kernels.vector.layout import square_matrix, unpadded
 
 from ..oracles import model
@@ -15,15 +16,15 @@ from .arrays import positive_definite, sample_matrix, square
 
 def derivatives(theta, X, y, weights=None, first=0, stop=None):
     gradient, hessian = np.zeros(theta.size), square_matrix(theta.size)
-    loss = accumulate(
+    loss = add_derivatives(
         theta, sample_matrix(X, y, weights), first, len(X) if stop is None else stop, weights is not None,
-        gradient, hessian, likelihood_work(*theta.shape),
+        gradient, hessian, Likelihood(n_outcomes=len(theta), dim=theta.shape[1]),
     )  # fmt: skip
     return loss, gradient, unpadded(hessian)
 
 
 def fit(start, X, y, centre, precision):
-    theta, work = start.copy(), newton_work(*start.shape)
+    theta, work = start.copy(), Newton(n_outcomes=len(start), dim=start.shape[1])
     status = newton_fit(theta, sample_matrix(X, y), len(X), Prior(centre, square(precision)), work)
     return status, theta, work
 
@@ -50,10 +51,10 @@ def test_loss_gradient_and_hessian_of_a_range_of_samples(rng, shape, count, scal
 def test_sums_over_many_samples_add_to_what_was_there():
     rng = np.random.default_rng(0)
     theta, (X, y) = rng.standard_normal((2, 2)), random_samples(rng, (2, 2), 40_000)
-    samples, work, nothing = sample_matrix(X, y), likelihood_work(2, 2), np.zeros((0, 0))
+    samples, work, nothing = sample_matrix(X, y), Likelihood(n_outcomes=2, dim=2), np.zeros((0, 0))
     gradient, hessian = np.ones(4), square_matrix(4, 3.0)
-    loss = accumulate(theta, samples, 0, len(X), False, gradient, nothing, work)
-    accumulate(theta, samples, 0, len(X), False, np.zeros(0), hessian, work)
+    loss = add_derivatives(theta, samples, 0, len(X), False, gradient, nothing, work)
+    add_derivatives(theta, samples, 0, len(X), False, np.zeros(0), hessian, work)
     assert loss == pytest.approx(model.loss(theta, X, y), rel=1e-13)
     assert_allclose(gradient, 1 + model.gradient(theta, X, y), rtol=1e-11)
     assert_allclose(unpadded(hessian), model.hessian(theta, X, 3.0), rtol=1e-10)

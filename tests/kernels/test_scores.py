@@ -1,31 +1,36 @@
 """Means, widths and the choice of the best score."""
 
-import numba
 import numpy as np
 import pytest
-from fastmnl.kernels.model.ceiling import ceiling_room, measure_ceiling
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmnl.kernels.jit import uncached
-from fastmnl.kernels.model.screen import prepare_screen, screen, screen_work
-from fastmnl.kernels.model.widths import Estimate, score_arms, width_work
-from fastmnl.kernels.policies.optimism import choose_frozen, score_work
-from fastmnl.kernels.policies.pruning import choose_pruned, pruning_work
-from fastmnl.kernels.policies.uniform import choose_uniformly
+from fastmnl.kernels.model.screen import ScreenWork, prepare_screen, screen, screen_shapes
+from fastmnl.kernels.model.width_bound import WidthBound, measure_bound
+from fastmnl.kernels.model.widths import Estimate, score_first_order, score_second_order
+from fastmnl.kernels.policies.optimism import Optimistic
+from fastmnl.kernels.policies.pruning import Pruning
+from fastmnl.kernels.policies.uniform import Blind
+from fastmnl.kernels.state.fields import allocate
 from fastmnl.kernels.vector.layout import lane_vector, square_matrix, unpadded
 
 from ..oracles import model
 from ..strategies import lane_counts, powers_of_ten, rngs, shapes
-from .arrays import arm_sets, empty_plays, inverse_root, lanes, positive_definite, with_spectrum
+from .arrays import (
+    inverse_root,
+    lanes,
+    open_rounds,
+    policy_state,
+    positive_definite,
+    scored_by,
+    with_spectrum,
+)
 
 
 def score(estimate, X, start=0):
-    count = len(X) - start
-    means, widths = lane_vector(count), lane_vector(count)
-    score_arms(estimate, lanes(X), start, len(X), means, widths, width_work(*estimate.theta.shape))
-    return means[:count], widths[:count]
+    return scored_by(score_second_order if estimate.second_scale else score_first_order, estimate, X, start)
 
 
 def largest_eigenvalue(matrix):
@@ -48,6 +53,21 @@ def test_means_and_both_widths(rng, shape, count, scale, condition, ridge):
         assert_allclose(means, model.means(theta, X, rewards)[start:], atol=1e-12)
         expected = scales[0] * first + scales[1] * second
         assert_allclose(widths, expected, rtol=1e-8, atol=1e-14 * scales[0] / np.sqrt(ridge))
+
+
+@given(rngs, shapes, lane_counts, st.sampled_from([0.0, 1.0]))
+def test_an_arm_is_scored_by_its_own_rewards(rng, shape, count, second_scale):
+    theta, X, rewards = (
+        rng.normal(size=shape),
+        model.unit_arms(rng, count, shape[1]),
+        rng.normal(size=(count, shape[0])),
+    )
+    H = positive_definite(rng, theta.size)
+    estimate = Estimate(theta, inverse_root(H), np.full(shape[0], 9.0), 2.0, second_scale)
+    means, widths = score(estimate, np.hstack([X, rewards]))
+    for x, own, mean, width in zip(X[:, None], rewards, means, widths, strict=True):
+        assert_allclose(mean, model.means(theta, x, own), atol=1e-12)
+        assert_allclose(width, 2 * model.first(theta, H, x, own) + second_scale * model.second(H, x), 1e-8)
 
 
 def test_probabilities_keep_their_relative_accuracy_over_the_whole_range_of_exp():
@@ -107,6 +127,37 @@ def sets_with_near_ties(rng, dim, sizes):
         yield arms[rng.integers(len(arms), size=size)] * (1 - shrink)
 
 
+def random_estimate(rng, shape, scale, radius, second_order, condition):
+    theta, rewards = rng.standard_normal(shape) * scale, rng.standard_normal(shape[0])
+    root = inverse_root(positive_definite(rng, theta.size, condition))
+    convexity = 0.0 if second_order else float(rng.choice([0.0, 0.25]))
+    return Estimate(theta, root, rewards, radius, radius * radius * second_order, convexity)
+
+
+def acting_on(estimate, kind, most_arms):
+    factors = {"quadratic_factor": float(estimate.second_scale > 0), "convexity": estimate.convexity}
+    state = policy_state(kind, estimate.theta.shape, most_arms, **factors)
+    state.theta[:], state.root[:], state.rewards[:], state.radius = estimate[:4]
+    state.until_update = 10**6  # Bounds on widths repay their cost.
+    return state
+
+
+def assert_chooses_as_exact_scores_do(rng, state, estimate, sizes, own_rewards):
+    sets, draws = list(sets_with_near_ties(rng, estimate.theta.shape[1], sizes)), rng.random(len(sizes))
+    if own_rewards:
+        sets = [np.hstack([X, rng.choice([-1, 0.5, 2], (len(X), 1)) * estimate.rewards]) for X in sets]
+    rounds, bare = open_rounds(sets, draws), open_rounds(sets, draws, with_probabilities=False)
+    for each in (rounds, bare):
+        assert state.linked("choose")(state, each, 1, len(sizes)) == len(sizes)
+    assert rounds.chosen[0] == -1
+    assert_array_equal(bare.chosen, rounds.chosen)
+    for t in range(1, len(sizes)):
+        ties = model.best_arms(sum(score(estimate, sets[t])))
+        assert rounds.chosen[t] == ties[int(draws[t] * len(ties))]
+        chances = rounds.probabilities[rounds.starts[t] : rounds.starts[t + 1]]
+        assert_array_equal(chances, np.isin(np.arange(sizes[t]), ties) / len(ties))
+
+
 @settings(max_examples=80)
 @given(
     rngs,
@@ -115,88 +166,70 @@ def sets_with_near_ties(rng, dim, sizes):
     st.sampled_from([0.0, 1.0, 30.0, 1e3]),
     st.sampled_from([0.0, 1e-13, 1e-3, 0.1, 10.0]),
     st.booleans(),
-    st.sampled_from([1.0, 100.0]),
+    st.booleans(),
 )
-def test_pruned_choice_equals_exhaustive_choice(rng, shape, sizes, scale, radius, second_order, condition):
-    theta, rewards = rng.standard_normal(shape) * scale, rng.standard_normal(shape[0])
-    root = inverse_root(positive_definite(rng, theta.size, condition))
-    bend = 0.0 if second_order else rng.choice([0.0, 0.25])
-    estimate = Estimate(theta, root, rewards, radius, radius**2 * second_order, bend)
-    offered, draws = list(sets_with_near_ties(rng, shape[1], sizes)), rng.random(len(sizes))
-    sets, work = arm_sets(offered), score_work(*shape, max(sizes))
-    plays, bare = empty_plays(sets, draws), empty_plays(sets, draws, with_probabilities=False)
-    for target in (plays, bare):
-        choose_frozen(estimate, np.linalg.norm(root, 2) * (1 + 1e-9), sets, target, 1, len(sizes), work)
-    assert plays.chosen[0] == -1
-    assert_array_equal(bare.chosen, plays.chosen)
-    for t in range(1, len(sizes)):
-        ties = model.best_arms(sum(score(estimate, offered[t])))
-        assert plays.chosen[t] == ties[int(draws[t] * len(ties))]
-        chances = plays.probabilities[sets.starts[t] : sets.starts[t + 1]]
-        assert_array_equal(chances, np.isin(np.arange(sizes[t]), ties) / len(ties))
+def test_screened_choice_equals_exhaustive_choice(
+    rng, shape, sizes, scale, radius, second_order, own_rewards
+):
+    estimate = random_estimate(rng, shape, scale, radius, second_order, rng.choice([1.0, 100.0]))
+    state = acting_on(estimate, Optimistic, max(sizes))
+    assert_chooses_as_exact_scores_do(rng, state, estimate, sizes, own_rewards)
+    if radius:
+        assert 1 <= state.root_norm / np.linalg.norm(estimate.root, 2) < 1.2
 
 
-@numba.njit
-def _measure_ceiling(*arguments):
-    measure_ceiling(*arguments)
+@uncached
+def _measure_bound(root, bound, gap, factor):
+    measure_bound(root, bound, gap, factor)
 
 
-def ceiling_for(root, shape):
-    ceiling = ceiling_room(*shape)
-    _measure_ceiling(root, ceiling, square_matrix(len(root)), square_matrix(len(root)))
-    return ceiling
+def bound_for(root, shape):
+    bound = WidthBound(np.zeros((shape[0], shape[0])), np.zeros(shape[1]))
+    _measure_bound(root, bound, square_matrix(len(root)), square_matrix(len(root)))
+    return bound
 
 
 @given(rngs, shapes, powers_of_ten(0, 10), powers_of_ten(-12, 12))
-def test_a_ceiling_bounds_the_inverse_in_every_direction(rng, shape, condition, ridge):
+def test_a_width_bound_exceeds_the_inverse_in_every_direction(rng, shape, condition, ridge):
     root = inverse_root(positive_definite(rng, shape[0] * shape[1], condition) * ridge)
-    outcomes, features = ceiling_for(root, shape)
+    outcomes, features = bound_for(root, shape)
     factor = np.kron(np.linalg.cholesky(outcomes), np.diag(np.sqrt(features)))
     assert np.linalg.norm(np.linalg.solve(factor, unpadded(root).T), 2) <= 1
 
 
-def test_a_ceiling_is_tight_for_a_kronecker_product():
+def test_a_width_bound_is_tight_for_a_kronecker_product():
     H = np.kron(positive_definite(np.random.default_rng(0), 4), np.diag(np.geomspace(1, 1e4, 9)))
-    outcomes, features = ceiling_for(inverse_root(H), (4, 9))
+    outcomes, features = bound_for(inverse_root(H), (4, 9))
     assert_allclose(np.kron(outcomes, np.diag(features)), np.linalg.inv(H), rtol=0.11, atol=1e-14)
 
 
 @given(
     rngs,
     shapes,
-    st.lists(lane_counts | st.sampled_from([2000, 5000]), min_size=1, max_size=12),
+    st.lists(lane_counts | st.sampled_from([2000, 5000]), min_size=2, max_size=12),
     st.sampled_from([0.0, 1.0, 1e3]),
     st.sampled_from([0.0, 1e-13, 0.1, 10.0]),
     st.booleans(),
+    st.booleans(),
 )
-def test_choice_under_a_ceiling_equals_exhaustive_choice(rng, shape, sizes, scale, radius, second_order):
-    theta, rewards = rng.standard_normal(shape) * scale, rng.standard_normal(shape[0])
-    root = inverse_root(positive_definite(rng, theta.size, 2.0))
-    bend = 0.0 if second_order else rng.choice([0.0, 0.25])
-    estimate = Estimate(theta, root, rewards, radius, radius**2 * second_order, bend)
-    offered, draws = list(sets_with_near_ties(rng, shape[1], sizes)), rng.random(len(sizes))
-    sets, work = arm_sets(offered), pruning_work(*shape, max(sizes))
-    plays = empty_plays(sets, draws)
-    choose_pruned(estimate, ceiling_for(root, shape), sets, plays, 0, len(sizes), work)
-    for t, arms in enumerate(offered):
-        ties = model.best_arms(sum(score(estimate, arms)))
-        assert plays.chosen[t] == ties[int(draws[t] * len(ties))]
-        chances = plays.probabilities[sets.starts[t] : sets.starts[t + 1]]
-        assert_array_equal(chances, np.isin(np.arange(sizes[t]), ties) / len(ties))
+def test_pruned_choice_equals_exhaustive_choice(rng, shape, sizes, scale, radius, second_order, own_rewards):
+    estimate = random_estimate(rng, shape, scale, radius, second_order, 2.0)
+    state = acting_on(estimate, Pruning, max(sizes))
+    assert_chooses_as_exact_scores_do(rng, state, estimate, sizes, own_rewards)
+    assert state.bounded_at == 0
 
 
 def test_uniform_choice_stays_in_range_at_the_ends_of_the_unit_interval():
-    sets = arm_sets([np.zeros((size, 1)) for size in (1, 3, 3, 17, 4)])
-    plays = empty_plays(sets, np.array([0.9, 0.0, 1 - 2**-53, 1 - 2**-53, 0.5]))
-    choose_uniformly(sets, plays, 0, 5)
-    assert plays.chosen.tolist() == [0, 0, 2, 16, 2]
-    sizes = np.diff(sets.starts)
-    assert_array_equal(plays.probabilities[: sizes.sum()], np.repeat(1 / sizes, sizes))
+    sizes, state = np.array([1, 3, 3, 17, 4]), policy_state(Blind, (1, 1))
+    rounds = open_rounds([np.zeros((size, 1)) for size in sizes], [0.9, 0.0, 1 - 2**-53, 1 - 2**-53, 0.5])
+    state.linked("choose")(state, rounds, 0, 5)
+    assert rounds.chosen.tolist() == [0, 0, 2, 16, 2]
+    assert_array_equal(rounds.probabilities[: sizes.sum()], np.repeat(1 / sizes, sizes))
 
 
 @uncached
-def screened(estimate, reach, features, count, means, highs, work):
-    prepare_screen(estimate, reach, work)
+def screened(estimate, root_norm, features, count, means, highs, work):
+    prepare_screen(estimate, root_norm, features, 0, count, work)
     screen(features, 0, count, means, highs, work)
 
 
@@ -204,14 +237,14 @@ def screened(estimate, reach, features, count, means, highs, work):
 @given(
     rngs, shapes, lane_counts, powers_of_ten(-2, 5), powers_of_ten(-8, 3), powers_of_ten(-9, 9), st.booleans()
 )
-def test_the_screen_bounds_exact_scores_closely(rng, shape, count, scale, reach, unit, second_order):
+def test_the_screen_bounds_exact_scores_closely(rng, shape, count, scale, root_norm, unit, second_order):
     theta, rewards = rng.standard_normal(shape) * scale, rng.uniform(-unit, unit, shape[0])
-    estimate = Estimate(theta, square_matrix(theta.size, reach), rewards, 2.0, unit * second_order)
+    estimate = Estimate(theta, square_matrix(theta.size, root_norm), rewards, 2.0, unit * second_order)
     X, (rough, highs) = model.unit_arms(rng, count, shape[1]), (lane_vector(count + 16) for _ in range(2))
-    screened(estimate, reach, lanes(X), count, rough, highs, screen_work(*shape))
+    screened(estimate, root_norm, lanes(X), count, rough, highs, allocate(ScreenWork, screen_shapes(*shape)))
     means, widths = np.array(score(estimate, X)) / np.abs(rewards).max()
     # Each arm's high must cover its own error and that of any rival's mean.
     spare, error = highs[:count] - means - widths, np.abs(rough[:count] - means).max()
     assert spare.min() > error or highs[:count].min() > 1e5
-    if scale <= 10 and reach <= 1:
+    if scale <= 10 and root_norm <= 1:
         assert spare.max() < 0.01
