@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 import fastmnl as fm
 from examples.numpy_policy import EpsilonGreedy
 from fastmnl.analysis.catalog_log import CatalogSets, SparseChances
+from fastmnl.analysis.log_storage import log_entries, stored_log
 from fastmnl.io.archive import read_archive, write_archive
 
 from .test_log import assert_same
@@ -39,7 +40,7 @@ def both_logs(n_arms=None, rounds=400, n_users=7, n_items=5):
 def through_a_file(state):
     file = io.BytesIO()
     write_archive(file, "result", {}, state)
-    return fm.Log._from_archive(read_archive(file, "the file", "result"))
+    return stored_log(read_archive(file, "the file", "result"))
 
 
 @pytest.mark.parametrize("n_arms", [None, 3])
@@ -50,7 +51,7 @@ def test_row_numbers_give_the_plain_arrays(n_arms):
     assert repr(compact) == repr(plain) and "arms" not in vars(compact)
     assert compact.to_frame().equals(plain.to_frame())
     for log in (compact, plain):
-        assert_same(through_a_file(log._state()), plain)
+        assert_same(through_a_file(log_entries(log)), plain)
         assert_same(pickle.loads(pickle.dumps(log)), plain)
     assert len(pickle.dumps(compact)) == size
 
@@ -69,7 +70,7 @@ def test_warm_start_and_evaluate_agree_with_the_plain_log(n_arms, policy, monkey
 
 def test_a_stored_log_with_a_propensity_of_zero_opens_but_is_not_scored():
     plain = both_logs()[1]
-    state = plain._state() | {"propensities": np.zeros(len(plain))}
+    state = log_entries(plain) | {"propensities": np.zeros(len(plain))}
     del state["probabilities"]
     log = through_a_file(state)
     assert_array_equal(log.played_arms, plain.played_arms)
@@ -118,6 +119,6 @@ def test_gaps_and_tiny_chances_are_found_without_all_the_arms():
     ],
 )
 def test_a_damaged_entry_is_refused(name, spoil):
-    state = both_logs(3, rounds=50)[0]._state()
+    state = log_entries(both_logs(3, rounds=50)[0])
     with pytest.raises(fm.FormatError, match="the file is damaged"):
         through_a_file(state | {name: spoil(state[name])})

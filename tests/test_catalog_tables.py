@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastmnl as fm
+from fastmnl.analysis.log_storage import log_entries
 
 from .data.write_formats import DATA
 from .test_catalog_log import through_a_file
@@ -73,7 +74,7 @@ def test_the_log_survives_files_and_pickles(env, tmp_path):
     for twin in (
         env.log(tmp_path / "log.csv", "p"),
         pickle.loads(pickle.dumps(log)),
-        through_a_file(log._state()),
+        through_a_file(log_entries(log)),
     ):
         assert_same(twin, log)
     assert_same(env.log(LATER.astype({"price": "float32"}), "p"), log)

@@ -58,9 +58,21 @@ class _Rewards:
 class CobaEnvironment(primitives.Environment):
     """The rounds that `simulate` meets for a seed, with no context and each arm as a tuple.
 
+    Parameters
+    ----------
+    env : any environment that is not adaptive.
+    horizon : the number of rounds.
+    seed : that of the bandit and its rounds.
+
     Attributes
     ----------
-    problem, payouts : what `CobaLearner` needs to know.
+    problem, payouts : what `CobaLearner` needs to know. `payouts` is None where rewards differ by arm.
+
+    Examples
+    --------
+    >>> from fastmnl.adapters import CobaEnvironment
+    >>> len(list(CobaEnvironment(fm.SyntheticEnv(), horizon=50).read()))
+    50
     """
 
     def __init__(self, env: Environment, horizon: int, seed: int = 0) -> None:
@@ -71,7 +83,8 @@ class CobaEnvironment(primitives.Environment):
                 "allow; use simulate, compare or GymnasiumEnv"
             )
         self._env, self.seed = env, _checks.seed("seed", seed)
-        self.problem, self.payouts = instance.problem, instance.payouts
+        self.problem = instance.problem
+        self.payouts = None if instance._facts.rewards_by_arm else instance.payouts
 
     @property
     def params(self) -> dict[str, Any]:
@@ -82,7 +95,7 @@ class CobaEnvironment(primitives.Environment):
         for _ in range(self.horizon):
             now = cursor.current(self.horizon)
             actions = list(map(tuple, now.arms.tolist()))
-            rewards = _Rewards(actions, self.payouts[now.outcomes].tolist())
+            rewards = _Rewards(actions, now.payouts.tolist())
             yield primitives.SimulatedInteraction(None, actions, rewards)
             cursor.t += 1
 
@@ -92,10 +105,18 @@ class CobaLearner(primitives.Learner):
 
     Parameters
     ----------
-    problem, horizon, seed : as in `policy.start`.
+    policy : a policy such as `RSMNL()`, or your own.
+    problem, horizon, seed : as in `policy.start`. Rewards that differ by arm are refused.
     payouts : the reward that Coba reports for each of the outcomes 0..K; by default 0 and the problem's
         rewards. They must all differ, because the outcome is told from the reward.
     features : `features(context, action)` gives an action's d features; by default the action is the arm.
+
+    Examples
+    --------
+    >>> from fastmnl.adapters import CobaLearner
+    >>> learner = CobaLearner(fm.RSMNL(), fm.Problem(dim=2, rewards=[1.0], param_bound=2))
+    >>> action, chance = learner.predict(None, [(1.0, 0.0), (0.0, 0.5)])["action_prob"]
+    >>> learner.learn(None, action, reward=1.0)
     """
 
     def __init__(
@@ -110,6 +131,11 @@ class CobaLearner(primitives.Learner):
     ) -> None:
         if not isinstance(problem, Problem):
             raise TypeError(f"problem must be a fastmnl.Problem, not {type(problem).__name__}")
+        if problem.rewards_by_arm:
+            raise ValueError(
+                "CobaLearner cannot use rewards that differ by arm, since Coba does not tell a learner what "
+                "each action would pay; use simulate, compare or GymnasiumEnv"
+            )
         if features is not None and not callable(features):
             raise TypeError(f"features must be a function of (context, action), not {features!r}")
         _frames.warn_if_outcomes_unordered("payouts", payouts)

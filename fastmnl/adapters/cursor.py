@@ -13,7 +13,8 @@ class Round(NamedTuple):
     arms: Floats
     outcomes: Outcomes  # what each arm would give
     regrets: Floats
-    rewards: Floats | None  # (N, K), if they differ by arm
+    payouts: Floats  # what each arm would earn
+    rewards: Floats | None  # (N, K), if learners are told that they differ by arm
 
 
 def checked_instance(env: Any, horizon: Any, seed: int) -> tuple[Instance, int]:
@@ -42,8 +43,12 @@ class Cursor:
         truth, at = block.truth, self.t - self._first
         lanes = slice(*block.offered.starts[at : at + 2].tolist())
         rows, outcomes = block.offered.features[:, lanes].T, truth.outcomes[lanes].copy()
-        rewards = rows[:, dim:].copy() if rows.shape[1] > dim else None
-        return Round(rows[:, :dim].copy(), outcomes, truth.best[at] - truth.means[lanes], rewards)
+        if rows.shape[1] > dim:
+            payouts = self.instance._payouts_with(rows[:, dim:])[np.arange(len(rows)), outcomes]
+        else:
+            payouts = self.instance.payouts[outcomes]
+        rewards = rows[:, dim:].copy() if self.instance.problem.rewards_by_arm else None
+        return Round(rows[:, :dim].copy(), outcomes, truth.best[at] - truth.means[lanes], payouts, rewards)
 
     def advance(self, chosen: int) -> None:
         if self.instance._adaptive:

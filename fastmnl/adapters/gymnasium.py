@@ -18,10 +18,12 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
     """The observation is a round's arms, (N, d), and the action is the index of one of them.
 
     `reset(seed=s)` starts the rounds that `simulate` meets for seed s. `reset()` goes on with the same
-    bandit, from its first round if too few are left. A step's `info` holds its `outcome`.
+    bandit, from its first round if too few are left. A step's `info` holds its `outcome`. Where rewards
+    differ by arm, `info["rewards"]` holds those of the observation's arms, (N, K).
 
     Parameters
     ----------
+    env : any environment.
     horizon : an episode is truncated after this many rounds. Its last observation is zeros.
     n_arms : N, for a `CallableEnv` that may offer more arms later than in its first round. A smaller set is
         repeated to fill the N rows, so every action is valid; `info["n_arms"]` is its true size.
@@ -31,6 +33,15 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
     ----------
     problem : what a learner is told about the bandit of the last `reset`.
     total_regret : the regret of the episode so far.
+
+    Examples
+    --------
+    >>> from fastmnl.adapters import GymnasiumEnv
+    >>> gym_env = GymnasiumEnv(fm.SyntheticEnv(dim=3, n_arms=10), horizon=100)
+    >>> arms, info = gym_env.reset(seed=0)
+    >>> arms, reward, terminated, truncated, info = gym_env.step(7)
+    >>> arms.shape
+    (10, 3)
     """
 
     def __init__(
@@ -53,6 +64,7 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
+        """Begin an episode. Returns its first arms, and `info`."""
         super().reset(seed=seed)
         if seed is not None or self._cursor is None:
             self._seed = int(self.np_random.integers(2**63)) if seed is None else seed
@@ -64,24 +76,19 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
         return self._observe(self._cursor)
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        """Play an arm. Returns the next arms, the reward, False, whether the episode is over, and `info`."""
         cursor = self._cursor
         if cursor is None or cursor.t == self._end:
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset()")
         # Agents often answer with an array of no dimensions.
         row = _checks.whole("action", np.asarray(action)[()], 0, self._n_arms - 1)
         arm = row % len(self._round.arms)
-        outcome = self._round.outcomes.item(arm)
+        outcome, payout = self._round.outcomes.item(arm), self._round.payouts.item(arm)
         self.total_regret += self._round.regrets.item(arm)
         cursor.advance(arm)
         truncated = cursor.t == self._end
         observation, info = (np.zeros(self._shape), {"n_arms": 0}) if truncated else self._observe(cursor)
-        return (
-            observation,
-            cursor.instance.payouts.item(outcome),
-            False,
-            truncated,
-            {**info, "outcome": outcome},
-        )
+        return observation, payout, False, truncated, {**info, "outcome": outcome}
 
     def _observe(self, cursor: Cursor) -> tuple[Floats, dict[str, Any]]:
         # If this round fails, the episode is over.
@@ -94,4 +101,5 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
                 "pass n_arms=, the most arms of any round, to GymnasiumEnv"
             )
         self._end = end
-        return arms[np.arange(self._n_arms) % len(arms)], {"n_arms": len(arms)}
+        rows, rewards = np.arange(self._n_arms) % len(arms), self._round.rewards
+        return arms[rows], {"n_arms": len(arms), **({} if rewards is None else {"rewards": rewards[rows]})}

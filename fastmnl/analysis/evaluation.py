@@ -52,7 +52,7 @@ def evaluate(policy: Any, log: Log, *, confidence: float = 0.95, regularization:
     Parameters
     ----------
     policy : a learner, which is not updated and must not have learnt from this log; or the chance of playing
-        each arm in each round, (T, N).
+        each arm in each round, (T, N). Where the log's rewards differ by arm, a learner is told them.
     log : a `Log` with propensities. Its rounds may be in any order.
     confidence : the level of the confidence intervals.
     regularization : the ridge of the reward model in the doubly robust estimate.
@@ -103,7 +103,7 @@ def evaluate(policy: Any, log: Log, *, confidence: float = 0.95, regularization:
 
 def _estimate(offsets: Floats | float, weights: Floats, log: Log, confidence: float) -> Interval:
     """The mean of offset + weight * reward."""
-    worst, best = float(log.payouts.min()), float(log.payouts.max())
+    worst, best = float(log._kept_payouts.min()), float(log._kept_payouts.max())
     least, most = float((offsets + weights * worst).min()), float((offsets + weights * best).max())
     found = mean_interval(offsets + weights * log.reward, least, most, confidence)
     if weights.any():
@@ -114,10 +114,10 @@ def _estimate(offsets: Floats | float, weights: Floats, log: Log, confidence: fl
 
 def _rewarded_rounds(weights: Floats, log: Log) -> float:
     """The effective number of rounds that move the estimates away from the reward of the usual outcome."""
-    if np.ptp(log.payouts) == 0:
+    if (span := np.ptp(log._kept_payouts)) == 0:
         return math.inf
-    usual = log.payouts[np.bincount(log.outcomes, weights).argmax()]
-    return _effective_count(weights * np.abs(log.reward - usual) / np.ptp(log.payouts))
+    usual = log._payouts_of(np.arange(len(log)), log.chosen)[:, np.bincount(log.outcomes, weights).argmax()]
+    return _effective_count(weights * np.abs(log.reward - usual) / span)
 
 
 def _effective_count(weights: Floats) -> float:

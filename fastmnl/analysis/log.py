@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..engine.learner import Learner, known_columns
-from ..engine.players import has_methods, update_many
-from ..errors import FormatError
+from ..engine.players import check_takes_rewards, has_methods, update_many
 from ..inputs import _checks, _frames, _limits
-from ..io.archive import Archive, Entries, nested
 from ..kernels.vector.layout import Floats, Integers
 from .catalog_log import CatalogSets, SparseChances
 from .log_checks import (
+    checked_payouts,
     checked_propensities,
     counts,
     distributions,
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 AnyLearner = TypeVar("AnyLearner")
 
 _BUILT = ("arms", "probabilities")
-_PLAYS = ("chosen", "outcomes", "payouts", "regret")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -49,7 +47,8 @@ class Log:
         float64 array is kept as it is, not copied.
     chosen : the index of the played arm, (T,).
     outcomes : the outcome of the played arm, from 0 to K, (T,).
-    payouts : the reward of each outcome from 0 to K, (K + 1,).
+    payouts : the reward of each outcome from 0 to K, (K + 1,). Where rewards differ by arm, it is
+        (N, K + 1), (T, N, K + 1) or a list like `arms`, and outcome 0 must pay the same for all.
     n_arms : how many arms each round offered, (T,), if the rest of its row is padding.
     probabilities : the logging policy's chance of playing each arm, (T, N).
     regret : each round's regret, (T,), if it is known.
@@ -77,9 +76,11 @@ class Log:
         _catalog: CatalogSets | None
         _chances: SparseChances | None
         _columns: _frames.Names | None
+        _item_payouts: Floats | None
     else:
         # A log over a catalogue keeps the first two, and builds `arms` and `probabilities` on first use.
-        _catalog = _chances = _columns = None
+        # If it draws items whose rewards differ, it keeps those, (I, K + 1), and builds `payouts` too.
+        _catalog = _chances = _columns = _item_payouts = None
 
     def __init__(
         self,
@@ -114,7 +115,7 @@ class Log:
         )  # fmt: skip
         rounds = len(arms)
         n_arms = sizes if n_arms is None else counts("n_arms", n_arms, rounds, 1, sizes)
-        self._keep_plays(n_arms, chosen, outcomes, payouts, regret)
+        self._keep_plays(n_arms, chosen, outcomes, checked_payouts(payouts, n_arms, arms.shape[1]), regret)
         if propensities is not None:
             propensities = checked_propensities(propensities, rounds)
         if probabilities is not None:
@@ -140,7 +141,10 @@ class Log:
         propensities: ArrayLike | None = None,
     ) -> Log:
         log, (rounds, n_arms, _) = cls.__new__(cls), catalog.shape
+        payouts = checked_payouts(payouts, np.zeros(0, np.int64), len(catalog.items))
         log._keep_plays(np.full(rounds, n_arms), chosen, outcomes, payouts, regret)
+        if payouts.ndim > 1 and catalog.item_rows is not None:
+            vars(log)["_item_payouts"] = vars(log).pop("payouts")
         if chances is not None:
             refuse_bad_totals("probabilities", chances.totals(n_arms))
             propensities = chances.pick(log.chosen)
@@ -152,20 +156,18 @@ class Log:
     def _keep_plays(self, n_arms: Integers, chosen: Any, outcomes: Any, payouts: Any, regret: Any) -> None:
         rounds = len(n_arms)
         chosen = counts("chosen", chosen, rounds, 0, n_arms - 1)
-        _frames.warn_if_outcomes_unordered("payouts", payouts)
-        payouts = _checks.finite_floats("payouts", payouts, 1)
-        _checks.whole("the number of payouts (of outcomes 0..K)", len(payouts), 2, _limits.MAX_OUTCOMES + 1)
-        _checks.non_negative("the largest size of payouts", np.abs(payouts).max())
-        outcomes = per_round("outcomes", outcomes, rounds)
+        outcomes, n_outcomes = per_round("outcomes", outcomes, rounds), payouts.shape[-1] - 1
         vars(self).update(
             chosen=chosen,
-            outcomes=_checks.outcomes("each of outcomes", outcomes, len(payouts) - 1).astype(np.int64),
+            outcomes=_checks.outcomes("each of outcomes", outcomes, n_outcomes).astype(np.int64),
             payouts=payouts,
             n_arms=n_arms,
             regret=None if regret is None else per_round("regret", regret, rounds),
         )
 
     def __getattr__(self, name: str) -> Any:
+        if name == "payouts" and self._item_payouts is not None:
+            return self._payouts_of(np.arange(len(self))[:, None], np.arange(self._shape[1]))
         if name not in _BUILT or self._catalog is None:
             raise AttributeError(f"'Log' object has no attribute {name!r}")
         rounds, n_arms, dim = self._catalog.shape
@@ -187,13 +189,27 @@ class Log:
 
     def __repr__(self) -> str:
         rounds, most_arms, dim = self._shape
-        return (
-            f"Log({rounds:,} rounds, up to {most_arms:,} arms, dim {dim}, n_outcomes {len(self.payouts) - 1})"
-        )
+        return f"Log({rounds:,} rounds, up to {most_arms:,} arms, dim {dim}, n_outcomes {self._n_outcomes})"
 
     @property
     def _shape(self) -> tuple[int, ...]:
         return self.arms.shape if self._catalog is None else self._catalog.shape
+
+    @property
+    def _kept_payouts(self) -> Floats:
+        """All that an outcome may pay, (..., K + 1). It has more than one axis if that differs by arm."""
+        return self.payouts if self._item_payouts is None else self._item_payouts
+
+    @property
+    def _n_outcomes(self) -> int:
+        return self._kept_payouts.shape[-1] - 1
+
+    def _payouts_of(self, rounds: Integers, arms: Integers) -> Floats:
+        """The payouts of these arms of these rounds, which are broadcast together: (..., K + 1)."""
+        kept, (rounds, arms) = self._kept_payouts, np.broadcast_arrays(rounds, arms)
+        if kept.ndim == 2:
+            return kept[arms if self._catalog is None else self._catalog.item_of(rounds, arms)]
+        return kept[rounds, arms] if kept.ndim == 3 else np.broadcast_to(kept, (*arms.shape, len(kept)))
 
     def _pick(self, rounds: Integers, arms: Integers) -> Floats:
         """One arm of each of these rounds, (n, d)."""
@@ -216,7 +232,8 @@ class Log:
     @property
     def reward(self) -> Floats:
         """The reward earned in each round, (T,)."""
-        return self.payouts[self.outcomes]
+        rounds = np.arange(len(self))
+        return self._payouts_of(rounds, self.chosen)[rounds, self.outcomes]
 
     def warm_start(self, learner: AnyLearner) -> AnyLearner:
         """Teach a learner every played arm and its outcome, in the log's order, and return it.
@@ -234,10 +251,7 @@ class Log:
         """
         if not (has_methods(learner, "update") or has_methods(learner, "update_block")):
             raise TypeError("warm_start needs a learner, such as policy.start(problem) returns")
-        if isinstance(learner, Learner) and learner.problem.n_outcomes != len(self.payouts) - 1:
-            raise ValueError(
-                f"the log has n_outcomes {len(self.payouts) - 1}, the learner {learner.problem.n_outcomes}"
-            )
+        check_learner(learner, self)
         order, played = known_columns(learner).order("the log", self._columns), self.played_arms
         update_many(learner, played if order is None else played[:, order], self.outcomes)
         return learner
@@ -245,7 +259,8 @@ class Log:
     def to_frame(self) -> pd.DataFrame:
         """A pandas frame with one row for each round, which `from_frame` reads.
 
-        Its column `x_i_j` is feature j of arm i, and is NaN where arm i was not offered.
+        Its column `x_i_j` is feature j of arm i, and is NaN where arm i was not offered. Where rewards
+        differ by arm, `payout_i_k` is what arm i pays for outcome k.
 
         Examples
         --------
@@ -260,13 +275,13 @@ class Log:
             "regret": self.regret,
             "n_arms": self.n_arms,
         }
-        frame = frame_of(single, self.arms, self.probabilities)
+        frame = frame_of(single, self.arms, self.probabilities, self.payouts)
         if self._columns is not None:
             frame.attrs["feature_names"] = list(self._columns)
         return frame
 
     @classmethod
-    def from_frame(cls, frame: Any, payouts: ArrayLike) -> Log:
+    def from_frame(cls, frame: Any, payouts: ArrayLike | None = None) -> Log:
         """Build a log from a frame with one row for each round, as `to_frame` gives.
 
         Parameters
@@ -274,7 +289,7 @@ class Log:
         frame : a pandas, polars or Arrow frame with the columns `chosen`, `outcome` and `x_i_j`, which is
             feature j of arm i. It may have `propensity`, `probability_i`, `n_arms`, `reward` and `regret`.
             Other columns are ignored.
-        payouts : the reward of each outcome from 0 to K, (K + 1,).
+        payouts : as in `Log`. Leave it out if the frame has the columns `payout_i_k`.
 
         Examples
         --------
@@ -283,7 +298,7 @@ class Log:
         >>> fm.Log.from_frame(frame, payouts=[0, 1])
         Log(2 rounds, up to 2 arms, dim 1, n_outcomes 1)
         """
-        single, arms, probabilities = arrays_of(frame)
+        single, arms, probabilities, payouts = arrays_of(frame, payouts)
         log = cls(
             arms, single["chosen"], single["outcome"], payouts, single["n_arms"], probabilities,
             single.get("regret"), single.get("propensity"),
@@ -297,7 +312,13 @@ class Log:
         return log
 
     def to_obp(self) -> dict[str, Any]:
-        """The log as the Open Bandit Pipeline's feedback dict. `context` is the flattened arms, (T, N d)."""
+        """The log as the Open Bandit Pipeline's feedback dict. `context` is the flattened arms, (T, N d).
+
+        Examples
+        --------
+        >>> fm.Log([[[0.6], [0.8]]], [1], [0], payouts=[0, 1], propensities=[0.5]).to_obp()["action"]
+        array([1])
+        """
         return {
             "n_rounds": len(self),
             "n_actions": self.arms.shape[1],
@@ -308,38 +329,15 @@ class Log:
             "pscore": known_propensities(self).copy(),
         }
 
-    def _state(self) -> Entries:
-        """The entries of a stored log, which docs/formats.md lists."""
-        if self._catalog is None:
-            state = {field.name: getattr(self, field.name) for field in fields(self)}
-        else:
-            state = self._catalog.state() | {name: getattr(self, name) for name in _PLAYS}
-            if self._chances is not None:
-                state |= nested("probabilities", self._chances._asdict())
-            else:
-                state["propensities"] = self.propensities
-        return {name: array for name, array in state.items() if array is not None}
 
-    @classmethod
-    def _from_archive(cls, archive: Archive) -> Log:
-        stored: Entries = {
-            field.name: archive.numbers(field.name) if field.name in archive else None
-            for field in fields(cls)
-        }
-        try:
-            if "users" not in archive:
-                log = cls.__new__(cls)
-                log._keep(**stored)  # A stored run must open even if a propensity is 0.
-                return log
-            catalog, chances = CatalogSets.restored(archive), None
-            if "probabilities.least" in archive:
-                chances = SparseChances.restored(archive.part("probabilities"), *catalog.shape[:2])
-            plays = {name: stored[name] for name in (*_PLAYS, "propensities")}
-            return cls._of_catalog(catalog, chances=chances, **plays)
-        except FormatError:
-            raise
-        except (ValueError, TypeError) as error:
-            raise archive.damaged(f"* ({error})") from error
+def check_learner(learner: Any, log: Log) -> None:
+    """Refuse a learner that is made for other outcomes than the log's, or cannot use its rewards."""
+    if isinstance(learner, Learner) and learner.problem.n_outcomes != log._n_outcomes:
+        raise ValueError(
+            f"the log has n_outcomes {log._n_outcomes}, the learner {learner.problem.n_outcomes}"
+        )
+    if log._kept_payouts.ndim > 1:
+        check_takes_rewards(learner)
 
 
 def known_propensities(log: Log) -> Floats:

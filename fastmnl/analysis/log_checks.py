@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs import _checks, _frames
+from ..inputs import _checks, _frames, _limits
 from ..kernels.vector.layout import Floats, Integers
 
 
@@ -51,6 +51,33 @@ def counts(name: str, value: Any, rounds: int, low: int, high: Integers) -> Inte
     t = faulty.argmax()
     refuse_round(faulty, f"has {name} = {column[t]:g}, which must be a whole number from {low} to {high[t]}")
     return column.astype(np.int64)
+
+
+def checked_payouts(value: Any, n_arms: Integers, most_arms: int) -> Floats:
+    """What the outcomes 0 to K pay: (K + 1,), or by arm (N, K + 1) or (T, N, K + 1)."""
+    if isinstance(value, list | tuple) and value and np.ndim(value[0]) == 2:
+        value, sizes = padded_rounds("payouts", value, 3)
+        if len(sizes) == len(n_arms):
+            refuse_round(sizes < n_arms, "has payouts for fewer arms than it offered")
+    payouts = _checks.flat_if_column(_checks.floats("payouts", value))
+    if payouts.ndim == 0 or payouts.shape[:-1] not in ((), (most_arms,), (len(n_arms), most_arms)):
+        raise ValueError(
+            f"payouts must have shape (K + 1,); or where they differ by arm, ({most_arms}, K + 1) or "
+            f"({len(n_arms)}, {most_arms}, K + 1); not {payouts.shape}"
+        )
+    if payouts.ndim == 1:
+        _frames.warn_if_outcomes_unordered("payouts", value)
+    elif payouts.ndim == 3 and payouts.size:  # The padding must not count among the extremes.
+        payouts[np.arange(most_arms) >= n_arms[:, None]] = payouts[0, 0]
+    payouts = _checks.finite_floats("payouts", payouts, payouts.ndim)
+    _checks.whole("the number of payouts (of outcomes 0..K)", payouts.shape[-1], 2, _limits.MAX_OUTCOMES + 1)
+    _checks.non_negative("the largest size of payouts", np.abs(payouts).max())
+    if (least := payouts[..., 0].min()) < (most := payouts[..., 0].max()):
+        raise ValueError(
+            f"payouts begin with outcome 0, which must pay the same for all arms, not from {least:g} to "
+            f"{most:g}; put a column of zeros before the rewards that a learner takes"
+        )
+    return payouts
 
 
 def checked_propensities(value: Any, rounds: int) -> Floats:

@@ -16,35 +16,41 @@ _NEEDED = ("chosen", "outcome")
 _OPTIONAL = ("reward", "propensity", "regret", "n_arms")
 
 
-def frame_of(single: Mapping[str, Any], arms: Floats, probabilities: Floats | None) -> "pd.DataFrame":
+def frame_of(
+    single: Mapping[str, Any], arms: Floats, probabilities: Floats | None, payouts: Floats
+) -> "pd.DataFrame":
     """`single` holds the columns with one number for each round, or None where they are unknown."""
     import pandas as pd
 
-    rounds, most_arms, dim = arms.shape
+    rounds, most_arms, _ = arms.shape
     parts = [pd.DataFrame({name: column for name, column in single.items() if column is not None})]
     offered = np.arange(most_arms) < single["n_arms"][:, None]
     if probabilities is not None:
         chances = np.where(offered, probabilities, np.nan)
         parts.append(pd.DataFrame(chances, columns=_probability_columns(most_arms)))
-    features = np.where(offered[:, :, None], arms, np.nan).reshape(rounds, -1)
-    parts.append(pd.DataFrame(features, columns=_feature_columns(most_arms, dim)))
+    for prefix, by_arm in {"payout": payouts, "x": arms}.items():
+        if by_arm.ndim > 1:
+            values = np.where(offered[:, :, None], by_arm, np.nan).reshape(rounds, -1)
+            parts.append(pd.DataFrame(values, columns=_arm_columns(prefix, most_arms, by_arm.shape[-1])))
     return pd.concat(parts, axis=1).rename_axis("round")
 
 
-def arrays_of(frame: Any) -> tuple[dict[str, Floats], Floats, Floats | None]:
-    """The inverse of `frame_of`."""
+def arrays_of(frame: Any, payouts: Any) -> tuple[dict[str, Floats], Floats, Floats | None, Any]:
+    """The inverse of `frame_of`. The `payouts` are given unless the frame has its own."""
     named = _frames.named_columns(frame)
     if named is None:
         raise TypeError(f"frame must be a pandas DataFrame or a polars one, not {type(frame).__name__}")
     columns: dict[str, list[Any]] = {}
     for name, column in named:
         columns.setdefault(name, []).append(column)
-    found = [re.fullmatch(r"x_(\d+)_(\d+)", name) for name in columns]
-    most_arms, dim = (max((int(match[i]) for match in found if match), default=0) + 1 for i in (1, 2))
-    if most_arms * dim > 2 * len(found) + 1:
-        raise ValueError(f"the frame lacks most of the columns x_0_0 to x_{most_arms - 1}_{dim - 1}")
+    arms = _by_arm(columns, "x")
     single = {name: _numbers(columns, name) for name in (*_NEEDED, *filter(columns.get, _OPTIONAL))}
-    arms = _table(columns, _feature_columns(most_arms, dim)).reshape(-1, most_arms, dim)
+    most_arms = arms.shape[1]
+    if (payouts is None) != ("payout_0_0" in columns):
+        raise ValueError(
+            "give either payouts=, the reward of each outcome from 0 to K, or a frame whose columns "
+            f"payout_i_k hold each arm's own; here there are {'neither' if payouts is None else 'both'}"
+        )
     if "n_arms" not in single:  # A round's arms then end at its last one that is not blank.
         single["n_arms"] = most_arms - np.isnan(arms[:, ::-1]).all(axis=2).argmin(axis=1)
     absent = np.arange(most_arms) >= single["n_arms"][:, None]
@@ -52,11 +58,22 @@ def arrays_of(frame: Any) -> tuple[dict[str, Floats], Floats, Floats | None]:
     if any(name in columns for name in _probability_columns(most_arms)):
         probabilities = _table(columns, _probability_columns(most_arms))
         probabilities[absent & np.isnan(probabilities)] = 0.0
-    return single, arms, probabilities
+    return single, arms, probabilities, _by_arm(columns, "payout") if payouts is None else payouts
 
 
-def _feature_columns(most_arms: int, dim: int) -> list[str]:
-    return [f"x_{arm}_{j}" for arm in range(most_arms) for j in range(dim)]
+def _by_arm(columns: Mapping[str, list[Any]], prefix: str) -> Floats:
+    """The columns prefix_i_j, as (T, N, width)."""
+    found = [match for name in columns if (match := re.fullmatch(rf"{prefix}_(\d+)_(\d+)", name))]
+    most_arms, width = (max((int(match[i]) for match in found), default=0) + 1 for i in (1, 2))
+    if most_arms * width > 2 * len(columns) + 1:
+        raise ValueError(
+            f"the frame lacks most of the columns {prefix}_0_0 to {prefix}_{most_arms - 1}_{width - 1}"
+        )
+    return _table(columns, _arm_columns(prefix, most_arms, width)).reshape(-1, most_arms, width)
+
+
+def _arm_columns(prefix: str, most_arms: int, width: int) -> list[str]:
+    return [f"{prefix}_{arm}_{j}" for arm in range(most_arms) for j in range(width)]
 
 
 def _probability_columns(most_arms: int) -> list[str]:

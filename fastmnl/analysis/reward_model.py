@@ -36,14 +36,16 @@ class RewardModel:
         return of_target, of_played
 
     def _means(self, theta: Floats, rounds: Integers, arms: Integers) -> Floats:
-        means, payouts = np.empty(len(rounds)), self._log.payouts
+        means = np.empty(len(rounds))
         step = max(PIECE_NUMBERS // max(theta.shape), 1)
         for first in range(0, len(rounds), step):
             some = slice(first, first + step)
             logits = theta @ self._log._pick(rounds[some], arms[some]).T
             top = logits.max(axis=0, initial=0.0)
             odds, reference = np.exp(logits - top), np.exp(-top)
-            means[some] = (payouts[0] * reference + payouts[1:] @ odds) / (reference + odds.sum(axis=0))
+            payouts = self._log._payouts_of(rounds[some], arms[some])
+            paid = payouts[:, 0] * reference + np.einsum("nk,kn->n", payouts[:, 1:], odds)
+            means[some] = paid / (reference + odds.sum(axis=0))
         return means
 
 
@@ -52,10 +54,8 @@ def _fitted(log: Log, rounds: Integers, regularization: float) -> Floats:
     catalog, counts = log._catalog, None
     if catalog is not None:
         plays = catalog.user_rows[rounds], catalog.item_of(rounds, log.chosen[rounds]), log.outcomes[rounds]
-        keys = np.ravel_multi_index(plays, (len(catalog.users), len(catalog.items), len(log.payouts)))
+        keys = np.ravel_multi_index(plays, (len(catalog.users), len(catalog.items), log._n_outcomes + 1))
         _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
         rounds = rounds[firsts]
     played, outcomes = log._pick(rounds, log.chosen[rounds]), log.outcomes[rounds]
-    return fit_quietly(
-        played, outcomes, len(log.payouts) - 1, regularization, None, counts, log._columns
-    ).theta
+    return fit_quietly(played, outcomes, log._n_outcomes, regularization, None, counts, log._columns).theta

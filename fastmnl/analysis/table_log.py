@@ -1,14 +1,16 @@
 """A user's table of interactions as a log over a catalogue."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ..environments.catalog import CatalogEnv
 from ..environments.catalog_encoding import Encoder, item_positions
+from ..environments.catalog_rewards import TableRewards
 from ..environments.table_cells import Column, label_text
 from ..environments.table_encoding import encode_outcomes
 from ..environments.table_reading import any_table
+from ..environments.true_model import with_outcome_0
 from ..inputs import _checks, _frames
 from ..inputs.warnings import warn
 from ..kernels.vector.layout import Floats
@@ -18,26 +20,28 @@ from .log_checks import refuse_impossible_plays
 
 
 def log_of_table(
-    frame: Any,
-    propensity: Any,
-    encoding: str,
-    encoders: tuple[Encoder, Encoder],
-    items: Floats,
-    settings: Mapping[str, Any],
+    env: CatalogEnv, encoders: tuple[Encoder, Encoder], frame: Any, propensity: Any, encoding: str
 ) -> Log:
-    """`CatalogEnv.log`, given a catalogue's encoders, its items and the settings of `from_table`."""
-    (of_users, of_items), (labels, payouts) = encoders, zip(*settings["rewards"], strict=True)
+    """`CatalogEnv.log`, for a catalogue that `from_table` made with these encoders."""
+    (of_users, of_items), items, settings = encoders, env.items, env.describe()
+    labels, payouts = zip(*settings["rewards"], strict=True)
     table = any_table("frame", frame, settings["outcome"], encoding)
     outcomes = encode_outcomes(table, settings["outcome"], list(map(label_text, labels)))
     users, user_rows = of_users.distinct_rows("frame", table)
     chosen = item_positions(of_items, items, table)
+    by_item = None
+    if env.item_rewards is not None:
+        by_item = with_outcome_0(env.item_rewards, payouts[0])
+        TableRewards(settings["rewards"]).refuse_others(table, of_items, by_item[chosen, 1:])
     if isinstance(propensity, str):
         propensity = of_items.numbers(table, Column.of(table, propensity))
     elif propensity is not None and np.ndim(propensity) == 0:
         propensity = np.full(len(chosen), _checks.between("propensity", propensity, 0, 1))
     _frames.warn_if_misaligned(frame=frame, propensity=propensity)
     sets = CatalogSets(users, items, user_rows, None)
-    log = Log._of_catalog(sets, chosen, outcomes, payouts, None, None, propensity)
+    log = Log._of_catalog(
+        sets, chosen, outcomes, payouts if by_item is None else by_item, None, None, propensity
+    )
     refuse_impossible_plays(log.propensities)
     _warn_if_items_merged(log.propensities, len(items))
     return log

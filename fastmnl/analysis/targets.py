@@ -10,7 +10,7 @@ from ..engine.learner import Learner, independent_copy, known_columns, probabili
 from ..engine.players import has_methods, policy_probabilities, select_one
 from ..inputs import _frames
 from ..kernels.vector.layout import Floats, Integers
-from .log import Log
+from .log import Log, check_learner
 from .log_checks import distributions
 
 # A piece's arms are about this many numbers, which stay in cache.
@@ -35,6 +35,13 @@ def checked_target(policy: Any, log: Log) -> Any:
         return distributions("target probabilities", policy, log.n_arms, log._shape[1])
     methods = ("probabilities", "select", "select_block")
     if not isinstance(policy, type) and any(has_methods(policy, name) for name in methods):
+        if log._kept_payouts.ndim > 1:
+            check_learner(policy, log)
+        elif isinstance(policy, Learner) and policy.problem.rewards_by_arm:
+            raise ValueError(
+                "the learner expects rewards that differ by arm, but the log's payouts are the same for all; "
+                "give the log payouts of shape (N, K + 1) or (T, N, K + 1)"
+            )
         return policy
     raise TypeError(
         "policy must be a learner, such as policy.start(problem) returns, or an array of "
@@ -70,24 +77,31 @@ def _ask(learner: Any, log: Log, rounds: Integers, order: list[int] | None) -> F
     sets, sizes = log._sets(rounds), log.n_arms[rounds]
     if order is not None:
         sets = sets[:, :, order]
-    target = np.zeros(sets.shape[:2])
+    target, rewards = np.zeros(sets.shape[:2]), None
+    if log._kept_payouts.ndim > 1:
+        payouts = log._payouts_of(rounds[:, None], np.arange(sets.shape[1]))
+        rewards = payouts[:, :, 1:] - payouts[:, :, :1]
+
+    def offer(which: Any, size: int) -> tuple[Floats, Floats | None]:
+        return sets[which, :size], None if rewards is None else rewards[which, :size]
+
     if isinstance(learner, Learner):
-        for size in np.flatnonzero(np.bincount(sizes)):
+        for size in np.flatnonzero(np.bincount(sizes)).tolist():
             alike = slice(None) if sizes.min() == sizes.max() else sizes == size
-            target[alike, :size] = _ask_built_in(learner, sets[alike, :size])
+            target[alike, :size] = _ask_built_in(learner, *offer(alike, size))
     elif has_methods(learner, "probabilities"):
         for at, size in enumerate(sizes.tolist()):
-            target[at, :size] = policy_probabilities(learner, sets[at, :size])
+            target[at, :size] = policy_probabilities(learner, *offer(at, size))
     else:
         for at, size in enumerate(sizes.tolist()):
-            target[at, select_one(learner, sets[at, :size])] = 1.0
+            target[at, select_one(learner, *offer(at, size))] = 1.0
     return target
 
 
-def _ask_built_in(learner: Learner, sets: Floats) -> Any:
+def _ask_built_in(learner: Learner, sets: Floats, rewards: Floats | None) -> Any:
     if has_methods(learner, "probabilities"):
-        return probabilities_of_many(learner, sets)
-    return learner.select_many(sets)[:, None] == np.arange(sets.shape[1])
+        return probabilities_of_many(learner, sets, rewards)
+    return learner.select_many(sets, rewards=rewards)[:, None] == np.arange(sets.shape[1])
 
 
 class Support:

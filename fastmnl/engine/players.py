@@ -36,16 +36,16 @@ def start_learner(policy: Any, problem: Problem, horizon: int | None, seed: int)
         )
     if isinstance(learner, Learner) and _shape(learner.problem) != _shape(problem):
         raise ValueError("the learner was started for another dim or n_outcomes than the environment has")
-    if problem.rewards_by_arm or (isinstance(learner, Learner) and learner.problem.rewards_by_arm):
-        check_takes_rewards(learner, problem)
+    if problem.rewards_by_arm:
+        check_takes_rewards(learner)
+    elif isinstance(learner, Learner) and learner.problem.rewards_by_arm:
+        raise ValueError("the learner expects rewards that differ by arm, but the environment's do not")
     return learner
 
 
-def check_takes_rewards(learner: Any, problem: Problem) -> None:
+def check_takes_rewards(learner: Any) -> None:
     """Refuse a learner that could not be told each arm's rewards, and so would maximise something else."""
     if isinstance(learner, Learner):
-        if not problem.rewards_by_arm:
-            raise ValueError("the learner expects rewards that differ by arm, but the environment's do not")
         learner.policy._check_arm_rewards()
         return
     for name in ("select", "select_block", "probabilities"):

@@ -125,15 +125,20 @@ class _ArrayInstance(Instance):
         self._env, self._most_rounds = env, len(env.arms)
 
     def _write_arms(self, block: Block, start: int, count: int) -> None:
-        sets, rewards, dim = self._env.arms[start : start + count], self._env.arm_rewards, self._facts.dim
+        sets, dim = self._env.arms[start : start + count], self._facts.dim
         # Checked again, because the user may have changed the array since.
         if sets.shape != (count, self._n_arms, dim):
             raise ValueError(f"the array of arms has changed its shape to {self._env.arms.shape}")
         load_rounds(self._facts, sets, start, block.offered.features[:dim])
         self._write_equal_starts(block, count, self._n_arms)
-        if rewards is not None:
-            paid = np.tile(rewards, (count, 1)) if rewards.ndim == 2 else rewards[start : start + count]
-            block.offered.features[dim:, : count * self._n_arms] = paid.reshape(count * self._n_arms, -1).T
+        if self._facts.rewards_by_arm:
+            paid = self.round_rewards(count, start).reshape(count * self._n_arms, -1)
+            block.offered.features[dim:, : len(paid)] = paid.T
+
+    def _rewards(self, count: int, start: int) -> Floats:
+        if (rewards := self._env.arm_rewards) is None:
+            return super()._rewards(count, start)
+        return rewards if rewards.ndim == 2 else rewards[start : start + count]
 
     def _all_logits(self, theta: Floats) -> Iterator[Floats]:
         return (sets.reshape(-1, theta.shape[1]) @ theta.T for _, sets in self._env._pieces())

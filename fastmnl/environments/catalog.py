@@ -22,6 +22,7 @@ from ..kernels.vector.layout import Floats
 from ..problem import Problem
 from .base import Environment, Instance
 from .catalog_encoding import Encoder, Side, side_features
+from .catalog_rewards import TableRewards
 from .finite import FiniteInstance
 from .table import column_name, column_names, label_rewards, refuse_repeats
 from .table_encoding import check_size, outcomes_to_fit
@@ -89,6 +90,13 @@ class CatalogEnv(Environment):
     problem : what a learner is told.
     item_rewards : each item's rewards, (I, K); None if all have the problem's.
     user_feature_names, item_feature_names : from a table, what each feature is.
+
+    Examples
+    --------
+    >>> users, items = [[1.0, 0.0], [0.0, 1.0]], [[1.0], [0.5], [-1.0]]
+    >>> env = fm.CatalogEnv(users, items, theta=[[1.0, -1.0]], rewards=[[2.0], [5.0], [3.0]])
+    >>> env.instance().rounds(10).arms.shape
+    (10, 3, 2)
     """
 
     name = "catalog"
@@ -148,7 +156,7 @@ class CatalogEnv(Environment):
         user_features: Sequence[str],
         item_features: Sequence[str],
         outcome: str,
-        rewards: Mapping[Any, float],
+        rewards: Mapping[Any, float | str],
         *,
         n_arms: int | None = None,
         regularization: float = 0.01,
@@ -166,7 +174,8 @@ class CatalogEnv(Environment):
         table : a frame, a dict of columns, or the path of a CSV, TSV, Parquet or Feather file.
         user_features, item_features : the names of the columns that describe the user, and the item.
         outcome : the name of the column of outcome labels.
-        rewards : a dict with the reward of each label. The first label is outcome 0.
+        rewards : a dict with the reward of each label. The first label is outcome 0. Any other reward may be
+            the name of a column, such as "margin", in which all the rows of an item hold one number.
         n_arms : how many items a round offers, drawn without replacement; by default all.
         regularization, categorical, decimal : as in `TableEnv`.
         encoding : the encoding of a text file.
@@ -174,9 +183,11 @@ class CatalogEnv(Environment):
         Examples
         --------
         >>> visits = {"age": [25, 40, 25, 58], "price": [9, 9, 4, 4], "bought": [0, 1, 1, 0]}
-        >>> env = fm.CatalogEnv.from_table(visits, ["age"], ["price"], "bought", rewards={0: 0, 1: 1})
-        >>> len(env.users), len(env.items), env.problem.dim
-        (3, 2, 4)
+        >>> env = fm.CatalogEnv.from_table(visits, ["age"], ["price"], "bought", rewards={0: 0, 1: "price"})
+        >>> len(env.users), env.problem.dim, env.item_rewards.tolist()
+        (3, 4, [[4.0], [9.0]])
+        >>> env.rewards_of({"price": [4, 6, 9]}).tolist()
+        [[4.0], [6.0], [9.0]]
         >>> env.arm_sets({"age": 30}, {"price": [4, 6, 9]}).shape
         (1, 3, 4)
         >>> env.played_arms(visits).shape
@@ -186,7 +197,7 @@ class CatalogEnv(Environment):
         """
         settings: dict[str, Any] = {
             "outcome": (outcome := column_name("outcome", outcome)),
-            "rewards": [list(pair) for pair in label_rewards("rewards", rewards).items()],
+            "rewards": [list(pair) for pair in label_rewards("rewards", rewards, True).items()],
             "user_features": list(column_names("user_features", user_features)),
             "item_features": list(column_names("item_features", item_features)),
             "regularization": _checks.non_negative("regularization", regularization),
@@ -194,23 +205,24 @@ class CatalogEnv(Environment):
             "decimal": _checks.optional(_checks.one_of(".", ","))("decimal", decimal),
         }
         table = any_table("table", table, outcome, encoding)
-        labels, (first, *others) = zip(*settings["rewards"], strict=True)
+        labels, paying = [label for label, _ in settings["rewards"]], TableRewards(settings["rewards"])
         outcomes = outcomes_to_fit(table, outcome, labels)
         features = settings["user_features"] + settings["item_features"]
         refuse_repeats(table, outcome, features)
         for at in {*map(table.position, settings["categorical"])}.difference(map(table.position, features)):
             raise ValueError(f"categorical names {table.names[at]!r}, which is not among the features")
         sides = [side_features(table, side, settings) for side in ("user_features", "item_features")]
-        check_size(len(others), *sides)
+        check_size(len(labels) - 1, *sides)
         users, items = (Side(side, settings["decimal"]) for side in sides)
+        payouts = paying.of_items(table, items.encoder, items.of_row)
         names = tuple(map(" * ".join, product(users.names, items.names)))
         arms = _crossed(users.rows[users.of_row], items.rows[items.of_row])
-        fit = fit_quietly(arms, outcomes, len(others), settings["regularization"], names=names)
-        env = cls(
-            users.rows, items.rows, fit.theta, np.array(others) - first, n_arms, np.bincount(users.of_row)
-        )
+        fit = fit_quietly(arms, outcomes, len(labels) - 1, settings["regularization"], names=names)
+        gains = (payouts if paying.by_item else payouts[0]) - paying.first
+        env = cls(users.rows, items.rows, fit.theta, gains, n_arms, np.bincount(users.of_row))
         # Of the values as read: the scaled rows and the fit can differ between CPUs in the last bit.
-        settings |= {"n_rows": len(outcomes), "table_sha256": _digest(users.values, items.values, outcomes)}
+        digest = _digest(users.values, items.values, outcomes, *[payouts] * paying.by_item)
+        settings |= {"n_rows": len(outcomes), "table_sha256": digest}
         vars(env).update(user_feature_names=users.names, item_feature_names=items.names, _table=settings)
         vars(env).update(_encoders=(users.encoder, items.encoder))
         logger.info(
@@ -236,6 +248,20 @@ class CatalogEnv(Environment):
         _limits.check_memory(8 * math.prod(shape), "these arm sets", "pass fewer users at a time")
         return (users[:, None, :, None] * items[None, :, None, :]).reshape(shape)
 
+    def rewards_of(self, items: Any) -> Floats:
+        """What each of I items pays for the outcomes 1 to K, beyond what outcome 0 pays: (I, K).
+
+        Pass it as `rewards=` to a learner, with the `arm_sets` of the same items.
+
+        Parameters
+        ----------
+        items : a frame or a dict with the item's columns, and those that the rewards of `from_table` name.
+            The rewards are read from it, so they may be new.
+        """
+        encoder, table = self._encoding("rewards_of")[1], frame_table(items, "items")
+        paying = TableRewards((self._table or {})["rewards"])
+        return paying.of_rows(table, encoder, len(encoder.rows("items", table))) - paying.first
+
     def played_arms(self, frame: Any) -> Floats:
         """The arm of each row's own user and item, (n, d), as `Learner.update` takes them.
 
@@ -256,14 +282,14 @@ class CatalogEnv(Environment):
         Parameters
         ----------
         frame : a frame, a dict or a file with the columns of the table that `from_table` read. Its users may
-            be new, and its items must be in the catalogue.
+            be new. Its items must be in the catalogue, with the same rewards.
         propensity : the chance with which each row's item was shown, which `evaluate` needs. Give the name
             of a column, an array of shape (n,), or one number for all rows.
         encoding : that of a text file.
         """
         from ..analysis.table_log import log_of_table
 
-        return log_of_table(frame, propensity, encoding, self._encoding("log"), self.items, self._table or {})
+        return log_of_table(self, self._encoding("log"), frame, propensity, encoding)
 
     def _encoding(self, method: str) -> tuple[Encoder, Encoder]:
         if self._encoders is None:
@@ -288,12 +314,8 @@ class CatalogEnv(Environment):
 
     @cached_property
     def _arrays_digest(self) -> str:
-        return _digest(
-            self.users,
-            self.items,
-            self.user_weights,
-            *([] if self.item_rewards is None else [self.item_rewards]),
-        )
+        rewards = [] if self.item_rewards is None else [self.item_rewards]
+        return _digest(self.users, self.items, self.user_weights, *rewards)
 
     def describe(self) -> dict[str, Any]:
         sizes = {
@@ -320,5 +342,6 @@ class CatalogEnv(Environment):
             replace=False,
         )
         if self._table:
-            instance._set_payouts([reward for _, reward in self._table["rewards"]])
+            first, *others = (reward for _, reward in self._table["rewards"])
+            instance._set_payouts([first, *(others if self.item_rewards is None else ())])
         return instance

@@ -16,7 +16,8 @@ _SAME_ITEM = 1e-6
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
+    """Begin the message of a ValueError with what it is about."""
     try:
         yield
     except ValueError as error:
@@ -39,7 +40,7 @@ class Encoder(NamedTuple):
         return _distinct_rows(self._features(name, table), self.scaling)
 
     def _features(self, name: str, table: Table) -> list[Feature]:
-        with _naming(name):
+        with naming(name):
             return [self._feature(table, Column.of(table, title)) for title in self.categories]
 
     def _feature(self, table: Table, column: Column) -> Feature:
@@ -65,7 +66,7 @@ def side_features(table: Table, side: str, settings: Mapping[str, Any]) -> list[
     """The columns that `settings[side]` names: those of the users, or those of the items."""
     own = {*map(table.position, settings[side])}
     categorical = [name for name in settings["categorical"] if table.position(name) in own]
-    with _naming(side):
+    with naming(side):
         return read_features(table, settings[side], categorical, settings["decimal"], chosen=True)
 
 

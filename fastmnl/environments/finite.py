@@ -84,16 +84,21 @@ class FiniteInstance(Instance):
             "deck_size": self._deck_size,
         }
 
-    def _row_numbers(self, count: int) -> tuple[Outcomes, Outcomes | None]:
-        """The users of the first `count` rounds, and their items unless all are offered."""
+    def _row_numbers(self, count: int, start: int = 0) -> tuple[Outcomes, Outcomes | None]:
+        """The users of `count` rounds from `start`, and their items unless all are offered."""
         users, items = np.empty(count, np.int32), np.empty((count, self._n_drawn), np.int32)
         step = min(max(BLOCK_NUMBERS // (1 + self._n_drawn), 1), self._most_block_rounds)
         block = Block(**self._block_settings(None, step) | {"n_rounds": step, "n_lanes": 0})
         for at in range(0, count, step):
             size = min(step, count - at)
-            entry_point(draw_offers)(self._world, block, at, size)
+            entry_point(draw_offers)(self._world, block, start + at, size)
             users[at : at + size], items[at : at + size] = block.users[:size], block.items[:size]
         return users, items if self._n_drawn else None
+
+    def _rewards(self, count: int, start: int) -> Floats:
+        if not self._facts.rewards_by_arm:
+            return super()._rewards(count, start)
+        return self._world.item_rewards[self._row_numbers(count, start)[1] if self._n_drawn else slice(None)]
 
     def _all_logits(self, theta: Floats) -> Iterator[Floats]:
         users, items = self._world.users[np.diff(self._world.shares, prepend=0.0) > 0], self._world.items

@@ -1,6 +1,7 @@
 """The bandit that one seed of an environment gives: a `World`, which makes blocks of rounds."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +17,7 @@ from ..kernels.world.truth import reveal
 from ..kernels.world.world import World, draw_instance, make_block
 from ..problem import Problem
 from .kappa import kappa_in_ball, kappa_of_arms
-from .true_model import checked_theta
+from .true_model import checked_theta, with_outcome_0
 
 # A block that Python handles holds about this many numbers: enough to hide Python's share.
 BLOCK_NUMBERS = 400_000
@@ -105,8 +106,16 @@ class Instance:
 
     @property
     def payouts(self) -> Floats:
-        """The reward really earned for each of the outcomes 0 to K, where all arms pay alike."""
+        """The reward really earned for each of the outcomes 0 to K, (K + 1,), where all arms pay alike."""
+        if self._facts.rewards_by_arm:
+            raise ValueError(
+                "the rewards differ by arm, so there is no one list of payouts; see round_rewards"
+            )
         return self._payouts.view()
+
+    def _payouts_with(self, rewards: Floats) -> Floats:
+        """What the outcomes 0 to K pay, for arms with these rewards, (..., K)."""
+        return with_outcome_0(rewards, self._world.base_payout)
 
     @property
     def theta(self) -> Floats:
@@ -133,7 +142,7 @@ class Instance:
             world.thetas[number] = change * world.thetas[0] if is_multiple else change
 
     def _set_payouts(self, payouts: Sequence[float]) -> None:
-        """For an instance whose outcome 0 pays something, which its rewards leave out."""
+        """For an instance whose outcome 0 pays something. If rewards differ by arm, give that alone."""
         self._payouts, self._world.base_payout = np.array(payouts), payouts[0]
 
     @property
@@ -253,3 +262,24 @@ class Instance:
                 part[...] = source[: block.count * self.n_arms].reshape(part.shape)
             at += block.count
         return rounds
+
+    def round_rewards(self, count: int, start: int = 0) -> Floats:
+        """The rewards of the arms of `rounds(count, start)`, (count, N, K).
+
+        They are what the outcomes 1 to K really pay, beyond what outcome 0 does.
+
+        Examples
+        --------
+        >>> env = fm.ArrayEnv([[1.0], [-1.0]], theta=[[0.5]], rewards=[[2.0], [5.0]])
+        >>> env.instance().round_rewards(1).tolist()
+        [[[2.0], [5.0]]]
+        """
+        count, start = _checks.whole("count", count), _checks.whole("start", start, 0)
+        self._check_horizon(start + count)
+        shape = count, self.n_arms, self._facts.n_outcomes
+        _limits.check_memory(8 * math.prod(shape), f"the rewards of {count:,} rounds", "ask for fewer")
+        return np.broadcast_to(self._rewards(count, start), shape).copy()
+
+    def _rewards(self, count: int, start: int) -> Floats:
+        """Those of these rounds, in the shortest of the shapes (K,), (N, K) and (count, N, K) that serves."""
+        return self._facts.rewards

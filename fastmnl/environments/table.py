@@ -48,17 +48,26 @@ def column_names(name: str, value: Any) -> tuple[str, ...]:
     return tuple(column_name(f"each of {name}", item) for item in listed)
 
 
-def label_rewards(name: str, value: Any) -> dict[str, float]:
+def label_rewards(name: str, value: Any, with_columns: bool = False) -> dict[str, Any]:
+    """Each label's reward: a number, or `with_columns` also the name of a column."""
     pairs = list(value.items()) if hasattr(value, "items") else value
     if not isinstance(pairs, list) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
         raise TypeError(f'{name} must map each outcome label to its reward, as in {{"no": 0, "yes": 1}}')
     _checks.whole(f"the number of labels in {name}", len(pairs), 2, _limits.MAX_OUTCOMES + 1)
-    rewards: dict[str, float] = {}
+    rewards: dict[str, Any] = {}
     for label, reward in pairs:
         if (text := label_text(label)) in rewards:
             raise ValueError(f"{name} gives the label {text!r} twice")
-        largest = _limits.LARGEST_SCALE
-        rewards[text] = _checks.between(f"the reward of {text!r}", reward, -largest, largest)
+        title, largest = f"the reward of {text!r}", _limits.LARGEST_SCALE
+        if not isinstance(reward, str):
+            rewards[text] = _checks.between(title, reward, -largest, largest)
+        elif with_columns:
+            rewards[text] = column_name(title, reward)
+        else:
+            raise TypeError(
+                f"{title} must be a number, not {reward!r}; only a catalogue, with user_features and "
+                "item_features, takes rewards from a column"
+            )
     return rewards
 
 

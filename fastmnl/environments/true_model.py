@@ -66,3 +66,8 @@ def model_with_arm_rewards(
         theta, rows[np.einsum("ij,ij->i", rows, rows).argmax()], param_bound, arm_bound
     )
     return weights, Problem(**problem.describe(), rewards_by_arm=True), array
+
+
+def with_outcome_0(rewards: Floats, payout: float) -> Floats:
+    """What the outcomes 0 to K pay, (..., K + 1), from outcome 0's payout and what the others add."""
+    return np.insert(rewards, 0, 0.0, axis=-1) + payout

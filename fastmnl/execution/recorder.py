@@ -18,7 +18,7 @@ class LogRecorder:
     """Fills a `Log`, block by block. Of a finite set it keeps row numbers."""
 
     def __init__(self, instance: Instance, horizon: int, has_probabilities: bool) -> None:
-        self._payouts, self._has_probabilities = instance.payouts, has_probabilities
+        self._has_probabilities = has_probabilities
         self._sets = _Rows(instance) if isinstance(instance, FiniteInstance) else _Arms(instance, horizon)
         self._plays: dict[str, Any] = {name: np.zeros(horizon, np.int64) for name in ("chosen", "outcomes")}
         self._plays["regret"] = np.zeros(horizon)
@@ -27,7 +27,8 @@ class LogRecorder:
     def bytes_per_round(instance: Instance) -> int:
         if isinstance(instance, FiniteInstance):
             return 100 + 4 * instance._n_drawn
-        return 8 * (instance.n_arms * (instance.problem.dim + 1) + 4)
+        facts = instance._facts
+        return 8 * (instance.n_arms * (facts.dim + 1 + (facts.n_outcomes + 1) * facts.rewards_by_arm) + 4)
 
     def add(self, block: Block, shown: Rounds) -> None:
         start, count = block.start, block.count
@@ -53,13 +54,18 @@ class LogRecorder:
 
     def log(self, done: int) -> Log:
         plays = {name: values[:done] for name, values in self._plays.items()}
-        return self._sets.log(done, payouts=self._payouts, **plays)
+        return self._sets.log(done, **plays)
+
+
+def _payouts(instance: Instance, arm_rewards: Floats) -> Floats:
+    return instance._payouts_with(arm_rewards) if instance._facts.rewards_by_arm else instance.payouts
 
 
 class _Arms:
     """Each round's arms and probabilities."""
 
     def __init__(self, instance: Instance, horizon: int) -> None:
+        self._instance = instance
         self._arms = np.zeros((horizon, instance.n_arms, instance.problem.dim))
         self._probabilities = np.zeros((horizon, instance.n_arms))
         self._n_arms = np.zeros(horizon, np.int64)
@@ -89,6 +95,7 @@ class _Arms:
 
     def log(self, done: int, **plays: Any) -> Log:
         probabilities = self._probabilities[:done] if self._probabilities.any() else None
+        plays["payouts"] = _payouts(self._instance, self._instance._rewards(done, 0))
         return Log(arms=self._arms[:done], n_arms=self._n_arms[:done], probabilities=probabilities, **plays)
 
 
@@ -116,6 +123,7 @@ class _Rows:
     def log(self, done: int, **plays: Any) -> Log:
         chances, world = self._joined(), self._instance._world
         sets = CatalogSets(world.users, world.items, *self._instance._row_numbers(done))
+        plays["payouts"] = _payouts(self._instance, world.item_rewards)
         return Log._of_catalog(
             sets, chances=chances if chances.least.any() or len(chances.arms) else None, **plays
         )

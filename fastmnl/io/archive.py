@@ -22,7 +22,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Entries: TypeAlias = dict[str, Any]  # arrays and numbers, by name
 T = TypeVar("T")
 
-FORMAT_VERSIONS = {"learner": 3, "result": 2, "checkpoint": 3, "index": 2}
+FORMAT_VERSIONS = {"learner": 3, "result": 3, "checkpoint": 3, "index": 2}
 
 # A rename takes an instant, but a reader may hold a large file open for seconds.
 _RENAME_SECONDS, _READER_SECONDS = 0.25, 10.0

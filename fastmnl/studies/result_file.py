@@ -5,7 +5,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..analysis.labels import run_settings
-from ..analysis.log import Log
+from ..analysis.log_storage import log_entries, stored_log
 from ..analysis.result import Batch, Result, Tracked
 from ..io.archive import Archive, Entries, nested, write_archive
 from ..user_code.describe import json_value
@@ -25,7 +25,7 @@ def result_arrays(result: Result) -> Entries:
         columns = map(np.array, zip(*result.batches, strict=True))
         arrays |= nested("batches", dict(zip(Batch._fields, columns, strict=True)))
     if result.log is not None:
-        arrays |= nested("log", result.log._state())
+        arrays |= nested("log", log_entries(result.log))
     return {name: array for name, array in arrays.items() if array is not None}
 
 
@@ -61,7 +61,7 @@ def read_result(archive: Archive) -> Result:
             seconds=archive.number("seconds"),
             cpu_seconds=archive.number("cpu_seconds") if "cpu_seconds" in archive else None,
             batches=_batches(archive.part("batches")),
-            log=Log._from_archive(archive.part("log")) if header["record"] == "all" else None,
+            log=stored_log(archive.part("log")) if header["record"] == "all" else None,
             settings={**header.get("learner_settings", {})},
             tracked=_tracked(archive.part("tracks"), header.get("tracks", [])),
             code={**header.get("code", {})},

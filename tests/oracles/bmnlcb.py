@@ -49,6 +49,7 @@ class BMNLCB:
     """Call `see` with each round's arm set, played arm and outcome. `kappa=None` means B = 1.
 
     `radius` is a number, or a function of the number of samples. With `delta` it multiplies a certified one.
+    Where rewards differ by arm, they follow the features in each row of an arm set.
     """
 
     def __init__(self, problem, ends, ridge, radius, refit, second_order, kappa=None, **caps):
@@ -63,7 +64,7 @@ class BMNLCB:
         if self.caps.get("design") == "uniform":
             chances[alive] = 1 / len(alive)
         elif not self.designs:
-            chances[alive] = designs.g_optimal(X[alive])
+            chances[alive] = designs.g_optimal(X[alive, : self.problem.dim])
         else:
             pairs = zip(self.designs, self.views(X[alive]), strict=True)
             chances[alive] = np.mean([design.probabilities(view) for design, view in pairs], axis=0)
@@ -75,10 +76,11 @@ class BMNLCB:
         return corrections(X, self.V, self.kappa, self.gamma, self.problem.param_bound)
 
     def views(self, X):
+        X = X[:, : self.problem.dim]
         return [X, *lifted(self.theta, X, self.B(X))]
 
     def see(self, X, arm, outcome):
-        self.history.append((X, X[arm], outcome))
+        self.history.append((X, X[arm, : self.problem.dim], outcome))
         if len(self.history) in self.ends[:-1]:
             self.end_batch()
 
@@ -118,15 +120,15 @@ class BMNLCB:
         ]
 
     def frozen_bounds(self, theta, H, radius):
-        rewards = self.problem.rewards
-
-        def bounds(X):
+        def bounds(rows):
+            X, own = np.hsplit(rows, [self.problem.dim])
+            rewards = own if own.size else self.problem.rewards
             if "delta" in self.caps:
                 low, high = certified.intervals(theta, H, radius, X, rewards)
                 return (high + low) / 2, (high - low) / 2
             full = model.width(theta, H, X, rewards, radius, self.problem.reward_bound)
             first = radius * model.first(theta, H, X, rewards)
-            slopes = np.linalg.norm(model.curvature(theta, X) @ rewards, axis=-1)
+            slopes = np.linalg.norm(model.slopes(theta, X, rewards), axis=-1)
             first = first + self.caps.get("bend", 0) * first**2 / np.maximum(slopes, 1e-150)
             return model.means(theta, X, rewards), full if self.second_order else first
 

@@ -36,15 +36,15 @@ def confidence_set(theta, X, y, regularization, bound, delta):
 
 def intervals(theta, G, radius, X, rewards):
     """low and high, for each row of X."""
-    z, rho, M = model.probabilities(theta, X), np.append(0.0, rewards), _grams(G, X)
-    means, away = z @ rho, np.eye(len(rho)) - z[:, None]
+    z, rho, M = model.probabilities(theta, X), np.insert(rewards, 0, 0.0, axis=-1), _grams(G, X)
+    means, away = model.means(theta, X, rewards), np.eye(z.shape[1]) - z[:, None]
     v = z * (rho - means[:, None])
     a = radius * np.sqrt(np.maximum(np.einsum("nki,nij,nkj->nk", away, M, away), 0))
     first = radius * np.sqrt(np.maximum(np.einsum("nk,nkl,nl->n", v, M, v), 0))
     bends = v * (np.expm1(np.minimum(a, 700)) - a)
     lows = means - first + np.minimum(bends, 0).sum(axis=1)
     highs = means + first + np.maximum(bends, 0).sum(axis=1)
-    return np.maximum(lows, rho.min()), np.minimum(highs, rho.max())
+    return np.maximum(lows, rho.min(axis=-1)), np.minimum(highs, rho.max(axis=-1))
 
 
 class PlainCertified(PlainRSMNL):
@@ -69,6 +69,7 @@ class PlainCertified(PlainRSMNL):
         if self.update_rounds[-1:] == [len(self.kept)]:
             self._certify()
 
-    def interval(self, arms):
+    def interval(self, arms, rewards=None):
         X = np.asarray(arms, float) / self.problem.arm_bound
-        return intervals(self.estimate, self.G, self.radius, X, self.problem.rewards)
+        rewards = self.problem.rewards if rewards is None else rewards
+        return intervals(self.estimate, self.G, self.radius, X, rewards)

@@ -1,7 +1,7 @@
 """The MNL model in plain NumPy, written from its formulas.
 
 `theta` is (K, d), an arm `x` is (d,), `X` holds arms as rows, and outcomes `y` run from 0 to K. Vectors and
-matrices of size Kd follow the rows of theta laid end to end.
+matrices of size Kd follow the rows of theta laid end to end. `rewards` is (K,), or has a row for each arm.
 """
 
 import numpy as np
@@ -21,7 +21,12 @@ def probabilities(theta, X):
 
 
 def means(theta, X, rewards):
-    return probabilities(theta, X)[..., 1:] @ np.asarray(rewards, float)
+    return np.sum(probabilities(theta, X)[..., 1:] * rewards, axis=-1)
+
+
+def slopes(theta, X, rewards):
+    """v = A rho, for each row of X."""
+    return (curvature(theta, X) @ np.asarray(rewards, float)[..., None])[..., 0]
 
 
 def outcomes(theta, X, uniforms):
@@ -101,7 +106,7 @@ def gram(H, X):
 
 def first(theta, H, X, rewards):
     """sqrt(v'Mv) with v = A rho, for each row of X."""
-    v = curvature(theta, X) @ np.asarray(rewards, float)
+    v = slopes(theta, X, rewards)
     return np.sqrt(np.maximum(np.einsum("nk,nkl,nl->n", v, gram(H, X), v), 0.0))
 
 

@@ -82,15 +82,16 @@ class PlainRSMNL:
         n = max(self.update_rounds, default=0)
         return self.base_radius * (np.sqrt(np.log(3 + n / (8 * self.estimate.size))) if self.growing else 1)
 
-    def bounds(self, arms):
-        X, rewards = np.asarray(arms, float) / self.problem.arm_bound, self.problem.rewards
+    def bounds(self, arms, rewards=None):
+        X = np.asarray(arms, float) / self.problem.arm_bound
+        rewards = self.problem.rewards if rewards is None else rewards
         H = self.H_last if self.frozen else self.H
         if self.second_order:
             R = self.problem.reward_bound
             width = model.width(self.estimate, H, X, rewards, self.radius, R, self.switch_factor)
         else:
             width = self.radius * model.first(self.estimate, H, X, rewards)
-            slopes = np.linalg.norm(model.curvature(self.estimate, X) @ rewards, axis=-1)
+            slopes = np.linalg.norm(model.slopes(self.estimate, X, rewards), axis=-1)
             width = width + self.bend * width**2 / np.maximum(slopes, 1e-150)
         return model.means(self.estimate, X, rewards), width
 
