@@ -122,6 +122,6 @@ def assert_sound(learner, arms):
     return chosen
 
 
-def assert_same_result(result, expected):
+def assert_same_result(result, expected, title=""):
     for name in ("rounds", "regret", "uniform_regret", "reward", "update_rounds", "theta"):
-        assert_array_equal(getattr(result, name), getattr(expected, name), err_msg=name)
+        assert_array_equal(getattr(result, name), getattr(expected, name), err_msg=f"{title} {name}")

@@ -34,7 +34,7 @@ def test_rs_mnl_matches_the_plain_version(rewards, arm_bound, options):
     for arms in arm_bound * model.unit_arms(rng, 250, 5, 2):
         (lows, highs), chosen = learner.interval(arms), learner.select(arms)
         assert_allclose((lows, highs), plain.interval(arms), atol=1e-7)
-        assert chosen in model.best_arms(highs)
+        assert chosen in plain.best_arms(arms)
         outcome = model.outcomes(theta, arms[chosen], rng.random())
         learner.update(arms[chosen], outcome)
         plain.update(arms[chosen], outcome)

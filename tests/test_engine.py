@@ -45,7 +45,7 @@ def in_pieces(*arguments):
 def test_a_checkpoint_holds_waiting_outcomes_and_the_log(case, delay, monkeypatch):
     arguments = case.policy(probability_draws=2), case.env(), 130, 1, "all", delay
     whole = fm.simulate(*arguments[:4], record="all", delay=delay)
-    monkeypatch.setattr(base, "_MOST_BLOCK_ROUNDS", 37)
+    monkeypatch.setattr(base.Instance, "_most_block_rounds", 37)
     pieced = in_pieces(*arguments)
     assert_same_result(pieced, whole)
     assert_array_equal(pieced.log.probabilities, whole.log.probabilities)
@@ -72,7 +72,7 @@ class Wanderer:
 
 def test_a_users_state_comes_back_as_it_was_given(monkeypatch):
     whole = fm.simulate(Wanderer(), ENV, 130, delay=3)
-    monkeypatch.setattr(base, "_MOST_BLOCK_ROUNDS", 37)
+    monkeypatch.setattr(base.Instance, "_most_block_rounds", 37)
     assert_same_result(in_pieces(Wanderer(), ENV, 130, 0, "summary", 3), whole)
 
 
@@ -91,7 +91,7 @@ def test_a_state_that_would_not_come_back_is_refused(state, message):
 
 @pytest.mark.parametrize("entry", ["tally.done", "learner.n_samples", "learner.n_selected", "waiting"])
 def test_a_checkpoint_whose_parts_disagree_is_damaged(entry, monkeypatch):
-    monkeypatch.setattr(base, "_MOST_BLOCK_ROUNDS", 37)
+    monkeypatch.setattr(base.Instance, "_most_block_rounds", 37)
     arguments = fm.RSMNL(), ENV, 100, 0, "summary", 5
     next((run := Run(*arguments)).steps())
     state = run.state()
@@ -218,9 +218,13 @@ def test_a_large_refit_is_shared_out_and_gives_the_same_bits():
 
 def test_a_slow_update_runs_aside_and_is_waited_for_after_ctrl_c(monkeypatch):
     learner, plain = (fm.RSMNL().start(ENV.instance().problem) for _ in range(2))
-    core, release = agent_of(learner), threading.Event()
-    monkeypatch.setattr(core, "is_slow", lambda: True)
-    monkeypatch.setattr(core, "loop", lambda *arguments: release.wait() and type(core).loop(*arguments))
+    agent, release = agent_of(learner), threading.Event()
+
+    def run_when_released(kernel):
+        return type(agent).run(agent, lambda: release.wait() and kernel())
+
+    monkeypatch.setattr(agent, "is_slow", lambda: True)
+    monkeypatch.setattr(agent, "run", run_when_released)
     with mock.patch("fastmnl.support.interrupts._interrupted", True), pytest.raises(KeyboardInterrupt):
         learner.update([0.6, 0.8], 1)
     release.set()

@@ -9,13 +9,11 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl.engine import shortcut, shortlisting
+from fastmnl.engine import simulation, sizing
+from fastmnl.engine.learner import agent_of
 from fastmnl.environments import base
 from fastmnl.execution.run import Run
 from fastmnl.io.archive import read_archive, write_archive
-from fastmnl.kernels.model.widths import Estimate
-from fastmnl.kernels.vector.layout import square_matrix, unpadded
-from fastmnl.policies import catalog_bounds
 from fastmnl.policies.registry import POLICIES, policy_class
 
 from .cases import assert_same_result
@@ -38,27 +36,39 @@ HORIZON = 3000
 
 
 @pytest.fixture
-def shortcuts(monkeypatch):
-    """Takes the shortcut wherever it is possible, and counts its rounds."""
-    rounds, play = [], shortcut.Shortcut.play
+def cached(monkeypatch):
+    """The rounds of each block that is played from a score cache."""
+    rounds, call_kernel, settings_of = [], simulation.Simulation._call_kernel, sizing.simulator_settings
 
-    def counted(*arguments):
-        plays = play(*arguments)
-        rounds.append(len(plays.chosen))
-        return plays
+    def counted(simulation, *arguments):
+        before = simulation.done
+        call_kernel(simulation, *arguments)
+        if simulation.state.by_rows:
+            rounds.append(simulation.done - before)
 
-    monkeypatch.setattr(shortcut.Shortcut, "play", counted)
-    monkeypatch.setattr(shortcut, "_repaying_rounds", lambda *_: 5)
-    monkeypatch.setattr(base, "_MOST_BLOCK_ROUNDS", 100)
-    monkeypatch.setattr(shortlisting, "_MOST_OPEN_SHARE", 1.0)
+    def block_by_block(*arguments, **options):
+        return settings_of(*arguments, **options) | {"one_block": True}
+
+    monkeypatch.setattr(simulation.Simulation, "_call_kernel", counted)
+    monkeypatch.setattr(simulation, "simulator_settings", block_by_block)
     return rounds
 
 
-def both_ways(monkeypatch, policy, env, **settings):
-    fast = fm.simulate(policy, env, HORIZON, 1, **settings)
+@pytest.fixture
+def eagerly_cached(cached, monkeypatch):
+    """The same, where scores count as cheap and blocks are short."""
+    scoring_cost = sizing._scoring_cost
+    monkeypatch.setattr(sizing, "_scoring_cost", lambda *sizes: 1e-9 * scoring_cost(*sizes))
+    monkeypatch.setattr(sizing, "_CACHE_ROUNDS", 100)
+    monkeypatch.setattr(base.Instance, "_most_block_rounds", 100)
+    return cached
+
+
+def both_ways(monkeypatch, policy, env, horizon=HORIZON, **settings):
+    fast = fm.simulate(policy, env, horizon, 1, **settings)
     with monkeypatch.context() as patch:
-        patch.setattr(shortcut, "MOST_BYTES", 0)
-        plain = fm.simulate(policy, env, HORIZON, 1, **settings)
+        patch.setattr(sizing, "MOST_CACHE_BYTES", 0)
+        plain = fm.simulate(policy, env, horizon, 1, **settings)
     assert_same_result(fast, plain)
     assert fast.batches == plain.batches
     return fast, plain
@@ -81,9 +91,9 @@ def both_ways(monkeypatch, policy, env, **settings):
         (fm.RSMNL(radius=0, update_every=400), {"track": ["width"]}),
     ],
 )
-def test_the_shortcut_plays_as_the_plain_path(env, policy, settings, shortcuts, monkeypatch):
+def test_the_cache_plays_as_the_plain_path(env, policy, settings, eagerly_cached, monkeypatch):
     fast, plain = both_ways(monkeypatch, policy, env, **settings)
-    assert HORIZON / 3 < sum(shortcuts) <= HORIZON
+    assert HORIZON / 3 < sum(eagerly_cached) <= HORIZON
     for name in ("chosen", "outcomes", "regret", "probabilities") if fast.log else ():
         assert_array_equal(getattr(fast.log, name), getattr(plain.log, name))
     if "track" in settings:
@@ -91,51 +101,55 @@ def test_the_shortcut_plays_as_the_plain_path(env, policy, settings, shortcuts, 
 
 
 @pytest.mark.parametrize("name", POLICIES)
-def test_every_policy_that_plays_rows_may(name, shortcuts, monkeypatch):
+def test_every_policy_that_plays_rows_may(name, eagerly_cached, monkeypatch):
     policy, env = policy_class(name)(), fm.CatalogEnv(USERS, ITEMS, THETA[:1], [1.0], 6)
-    if Run(policy, env, HORIZON, 0)._game._shortcut:
-        both_ways(monkeypatch, policy, env)
-        assert shortcuts
+    both_ways(monkeypatch, policy, env)
+    state = agent_of(policy.start(env.problem, HORIZON)).state
+    assert bool(eagerly_cached) == bool(state.cache_use and state.updates.update_every > 1)
 
 
-def test_a_full_list_of_open_rounds_ends_a_stretch(shortcuts, monkeypatch):
-    monkeypatch.setattr(shortlisting, "BLOCK_NUMBERS", 300)
+def test_a_full_list_of_open_rounds_changes_no_choice(eagerly_cached, monkeypatch):
+    settings_of = sizing._cache_settings
+
+    def with_a_short_list(*arguments):
+        settings = settings_of(*arguments)
+        return settings and settings | {"open_lanes": len(TWICE) + 20}
+
+    monkeypatch.setattr(sizing, "_cache_settings", with_a_short_list)
     both_ways(monkeypatch, fm.RSMNL(), ENVIRONMENTS["ties"])
-    assert max(shortcuts) < 25
+    assert sum(eagerly_cached) > HORIZON / 2
 
 
 @pytest.mark.parametrize("copies", [5, 6])
-def test_long_shortlists_give_way_to_whole_sets(copies, shortcuts, monkeypatch):
-    monkeypatch.setattr(shortlisting, "_MOST_OPEN_SHARE", 0.5)
-    monkeypatch.setattr(shortcut, "MOST_ROUNDS", 100)
+def test_long_shortlists_give_way_to_whole_sets(copies, eagerly_cached, monkeypatch):
     # Without an update the longest arms tie.
     arms = np.outer(np.where(np.arange(10) < copies, 1.0, 0.5), ITEMS[0])
     both_ways(monkeypatch, fm.RSMNL(update_every="manual"), fm.ArrayEnv(arms, THETA[:, :3], REWARDS))
-    assert sum(shortcuts) == (HORIZON if copies == 5 else 100)
+    assert sum(eagerly_cached) == (HORIZON if copies == 5 else 100)
 
 
 @pytest.mark.parametrize("spare", [0, -1])
-def test_stored_scores_stay_within_their_limit(spare, shortcuts, monkeypatch):
+def test_stored_scores_stay_within_their_limit(spare, eagerly_cached, monkeypatch):
     rng = np.random.default_rng(0)
-    env = fm.CatalogEnv(model.unit_arms(rng, 2000, 2), model.unit_arms(rng, 200, 3), THETA, REWARDS, 5)
-    limit, policy = 48 * 2000 * 200 + spare, fm.RSMNL(update_every=400)
-    monkeypatch.setattr(shortcut, "MOST_BYTES", limit)
-    both_ways(monkeypatch, policy, env)
-    assert bool(shortcuts) == (spare == 0)
+    env = fm.CatalogEnv(model.unit_arms(rng, 2000, 2), model.unit_arms(rng, 200, 3), THETA, REWARDS, 50)
+    limit, policy = 28 * 2000 * 200 + spare, fm.RSMNL(update_every=20_000)
+    monkeypatch.setattr(sizing, "MOST_CACHE_BYTES", limit)
+    both_ways(monkeypatch, policy, env, 70_000)
+    assert bool(eagerly_cached) == (spare == 0)
     tracemalloc.start()
-    fm.simulate(policy, env, 1000)
+    fm.simulate(policy, env, 70_000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (limit if shortcuts else 0) + 4_000_000
+    assert peak < (limit if eagerly_cached else 0) + 4_000_000
 
 
-def test_a_long_run_takes_the_shortcut_by_itself():
-    env = fm.SyntheticEnv(n_arms=1000, fixed_arms=True)
-    assert max(Run(fm.RSMNL(), env, 100_000, 0).steps()) > 10 * env.instance()._block_rounds
+def test_a_long_run_uses_the_cache_by_itself(cached):
+    fm.simulate(fm.RSMNL(), fm.SyntheticEnv(n_arms=1000, fixed_arms=True), 100_000)
+    assert sum(cached) > 90_000
 
 
 @each_env
-def test_a_log_of_row_numbers_survives_a_checkpoint_and_shows_plain_arrays(env, shortcuts):
+def test_a_log_of_row_numbers_survives_a_checkpoint_and_shows_plain_arrays(env, eagerly_cached):
     stopped, resumed = (Run(fm.RSMNL(epsilon=0.05), env, HORIZON, 2, "all", 9) for _ in range(2))
     next(None for _ in stopped.steps() if stopped.done > 1000)
     write_archive(file := io.BytesIO(), "checkpoint", {}, stopped.state())
@@ -150,21 +164,17 @@ def test_a_log_of_row_numbers_survives_a_checkpoint_and_shows_plain_arrays(env, 
     assert_array_equal(log.probabilities, stopped.result().log.probabilities)
 
 
-@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("holds_items", [False, True])
 @given(rng=rngs)
-def test_scores_through_smaller_models_are_those_of_the_whole(swapped, rng):
+def test_scores_through_smaller_models_are_those_of_the_whole(holds_items, rng):
     n_outcomes, *widths = rng.integers(1, 4, 3).tolist()
-    users, items = (model.unit_arms(rng, rng.integers(1, 20), width) for width in widths)
+    users, items = (model.unit_arms(rng, rng.integers(2, 20), width) for width in widths)
     theta, rewards = rng.standard_normal((n_outcomes, widths[0] * widths[1])), rng.standard_normal(n_outcomes)
-    factor = np.tril(rng.standard_normal((theta.size, theta.size))) / 4 + np.eye(theta.size)
-    unpadded(root := square_matrix(theta.size))[:] = factor
+    held = (items if holds_items else users).shape
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(catalog_bounds, "holds_items", lambda *_: swapped)
-        patch.setattr(catalog_bounds, "_PIECE_NUMBERS", 200)
-        means, found, slack = catalog_bounds.catalog_scores(
-            Estimate(theta, root, rewards, 1.0, 0.5), users, items
-        )
-    arms, information = np.kron(users, items), np.linalg.inv(factor.T @ factor)
-    expected = model.first(theta, information, arms, rewards) + 0.5 * model.second(information, arms)
-    assert_allclose(means, model.means(theta, arms, rewards), rtol=0, atol=slack / 1000)
-    assert_allclose(found, expected, rtol=0, atol=slack / 10)
+        patch.setattr(sizing, "_scoring_cost", lambda _, side, moving: 1.0 + (side != held))
+        policy, env = fm.RSMNL(second_order=True, batch_ends=[50]), fm.CatalogEnv(users, items, theta, rewards)
+        run = Run(policy, env, 200, 0)
+    list(run.steps())
+    cache, arms = run._simulation.state.cache, np.kron(users, items)
+    assert_allclose(cache.high[0, : len(arms)], sum(run._learner.bounds(arms)), rtol=0, atol=cache.slack / 10)

@@ -1,11 +1,15 @@
 """The paths for models with many parameters, against the plain ones on both sides of their thresholds."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
-from fastmnl.policies import rs_mnl, switching
+from fastmnl.kernels.policies import switching
+from fastmnl.kernels.state import layouts
+from fastmnl.policies import rs_mnl
 
 from .cases import assert_same_result, assert_same_state, play, random_sets, state_of
 from .oracles import baselines, model
@@ -48,6 +52,7 @@ def test_a_long_run_is_that_of_the_paths_for_small_models(policy, fixed_arms, mo
     large = fm.simulate(policy, env, 2000)
     monkeypatch.setattr(switching, "NEARBY_SIZE", np.inf)
     monkeypatch.setattr(rs_mnl, "PRUNING_SIZE", np.inf)
+    monkeypatch.setattr(layouts, "_layout", cache(layouts._layout.__wrapped__))  # A layout keeps its kernels.
     small = fm.simulate(policy, env, 2000)
     assert_array_equal(large.update_rounds, small.update_rounds)
     assert_array_equal(large.regret, small.regret)

@@ -81,7 +81,7 @@ def test_a_users_model_is_asked_the_same_wherever_blocks_end(env, monkeypatch):
 
     env = env.with_outcomes(by_stretch).with_changes({100: -1})
     expected = fm.simulate(fm.RSMNL(), env, 650)
-    monkeypatch.setattr(base, "_MOST_BLOCK_ROUNDS", 37)
+    monkeypatch.setattr(base.Instance, "_most_block_rounds", 37)
     assert_same_result(fm.simulate(fm.RSMNL(), env, 650, n_jobs=2), expected)
 
 

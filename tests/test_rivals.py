@@ -4,10 +4,10 @@ import copy
 
 import numpy as np
 import pytest
-from fastmnl.engine.core import Core
 from numpy.testing import assert_allclose
 
 import fastmnl as fm
+from fastmnl.engine.agent import Agent
 from fastmnl.engine.learner import agent_of
 from fastmnl.support.streams import Purpose, derive
 
@@ -132,7 +132,7 @@ def test_evill_matches_its_plain_version(problem, settings):
     stream = np.random.default_rng(derive(3, Purpose.POLICY))
     for arms, _, chosen in rounds_in_step(learner, oracle, 25):
         perturbed = oracle.perturbed(stream.random(1 + size + size % 2)[1:])
-        assert_allclose(agent_of(learner).loop_state(1, 0).work.theta, perturbed, atol=1e-6)
+        assert_allclose(agent_of(learner).state.posterior.drawn, perturbed, atol=1e-6)
         assert chosen in model.best_arms(model.means(perturbed, arms / problem.arm_bound, problem.rewards))
         assert_same_estimate(learner, oracle, arms)
 
@@ -146,7 +146,7 @@ def test_evill_pools_equal_samples_and_its_probabilities_are_those_of_its_play()
     for each in (learner, copied):
         each.update(X[1000:], y[1000:])
     assert_same_state(copied, state_of(learner))
-    assert state_of(learner)["samples"].shape[1] == 20
+    assert state_of(learner)["samples.matrix"].shape[1] == 20
     assert_allclose(learner.theta, model.ridge_fit(X, y, 3, 1.0), atol=1e-8)
     chances, chosen = learner.probabilities(arms), learner.select_many(np.tile(arms, (3000, 1, 1)))
     assert chances.max() < 0.9
@@ -190,7 +190,12 @@ def test_an_automatic_ridge_is_kd_over_the_squared_bound(case):
 
 @pytest.mark.parametrize("policy", [fm.RSGLinCB(), fm.LinUCB(), fm.FALCON(doubling=True)])
 def test_one_kernel_call_spans_many_switches(policy, monkeypatch):
-    switches = []
-    monkeypatch.setattr(Core, "note_updates", lambda core, times: switches.append(len(times)))
+    n_updates, handle = [0], Agent.handle
+
+    def count_and_handle(agent, status):
+        n_updates.append(agent.n_updates)
+        return handle(agent, status)
+
+    monkeypatch.setattr(Agent, "handle", count_and_handle)
     fm.simulate(policy, fm.SyntheticEnv(n_outcomes=1), 1000)
-    assert max(switches) >= 8
+    assert np.diff(n_updates).max() >= 8

@@ -54,24 +54,23 @@ def test_neither_block_size_nor_threads_change_a_result(case, monkeypatch):
 
     expected = run()
     for size, n_jobs in [(1, 1), (17, 1), (100, 3)]:
-        monkeypatch.setattr(base, "_MOST_BLOCK_ROUNDS", size)
+        monkeypatch.setattr(base.Instance, "_most_block_rounds", size)
         assert_same_result(run(n_jobs=n_jobs), expected)
 
 
 @each_case
 def test_a_learner_sees_no_unplayed_outcome_and_no_true_mean(case, monkeypatch):
     honest = fm.simulate(case.policy(probability_draws=1), case.env(), 300, record="all")
-    make_block, rng = base.Instance._block, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
 
-    def scrambled(instance, start, count):
-        block = make_block(instance, start, count)
-        played, truth = block.sets.starts[:count] + honest.chosen[start : start + count], block.truth
+    def scramble(instance, block):
+        start, count, truth = block.start, block.count, block.truth
+        played = block.offered.starts[:count] + honest.chosen[start : start + count]
         kept = truth.outcomes[played]
         truth.outcomes[:] = rng.integers(case.n_outcomes + 1, size=len(truth.outcomes))
         truth.outcomes[played], truth.means[:] = kept, rng.random(len(truth.means))
-        return block
 
-    monkeypatch.setattr(base.Instance, "_block", scrambled)
+    monkeypatch.setattr(base.Instance, "_other_model", staticmethod(scramble))
     result = fm.simulate(case.policy(probability_draws=1), case.env(), 300, record="all")
     assert result.total_regret != honest.total_regret
     assert_array_equal(result.chosen, honest.chosen)

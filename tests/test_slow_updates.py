@@ -6,9 +6,9 @@ import threading
 import time
 
 import pytest
-from fastmnl.engine.core import Core
 
 import fastmnl as fm
+from fastmnl.engine.agent import Agent
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 
@@ -38,22 +38,24 @@ def endless_update():
     ids=["greedy", "rs-mnl", "thompson", "oful-mlogb"],
 )
 def test_ctrl_c_does_not_wait_for_the_update(policy, n_outcomes, dim, endless_update, monkeypatch):
-    def stall(core, sets, plays, first, stop, feed):
-        return endless_update() if first < stop else first
+    run = Agent.run
 
-    monkeypatch.setattr(Core, "_run_loop", stall)
+    def stall_in_play(agent, kernel, *arguments):
+        return run(agent, endless_update if len(arguments) > 1 else kernel, *arguments)
+
+    monkeypatch.setattr(Agent, "run", stall_in_play)
     with pytest.raises(KeyboardInterrupt):
         fm.simulate(policy, fm.SyntheticEnv(n_outcomes=n_outcomes, dim=dim), 100, n_jobs=1)
 
 
 def test_ctrl_c_is_heard_while_a_helper_waits_for_the_update(endless_update, monkeypatch):
-    interruptibly = Core.interruptibly
+    run = Agent.run
 
-    def stall_on_a_helper(core, work):
+    def stall_on_a_helper(agent, kernel, *arguments):
         on_main = threading.current_thread() is threading.main_thread()
-        return interruptibly(core, work if on_main else endless_update)
+        return run(agent, kernel if on_main else endless_update, *arguments)
 
-    monkeypatch.setattr(Core, "is_slow", lambda core: True)
-    monkeypatch.setattr(Core, "interruptibly", stall_on_a_helper)
+    monkeypatch.setattr(Agent, "is_slow", lambda agent: True)
+    monkeypatch.setattr(Agent, "run", stall_on_a_helper)
     with pytest.raises(KeyboardInterrupt):
         fm.simulate(fm.RSMNL(), fm.SyntheticEnv(), 10**8, n_jobs=2)

@@ -73,3 +73,9 @@ class PlainCertified(PlainRSMNL):
         X = np.asarray(arms, float) / self.problem.arm_bound
         rewards = self.problem.rewards if rewards is None else rewards
         return intervals(self.estimate, self.G, self.radius, X, rewards)
+
+    def best_arms(self, arms):
+        """Of the arms with the highest upper end, those with the largest estimated mean."""
+        tied = model.best_arms(self.interval(arms)[1])
+        X = np.asarray(arms, float)[tied] / self.problem.arm_bound
+        return tied[model.best_arms(model.means(self.estimate, X, self.problem.rewards))]

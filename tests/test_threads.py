@@ -1,0 +1,85 @@
+"""Threads that make blocks, and play them ahead of the learner, must not change a run."""
+
+import itertools
+import threading
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastmnl as fm
+from fastmnl.engine import sizing
+from fastmnl.engine.simulation import Simulation
+from fastmnl.environments.base import Instance
+
+from .cases import assert_same_result, each_case
+from .environment_kinds import KINDS, MOST_ROUNDS
+
+ENVIRONMENTS = {
+    "fresh": fm.SyntheticEnv(2, 1),
+    "long arms": fm.SyntheticEnv(3, 1).with_problem(arm_bound=3),
+}
+
+
+@pytest.fixture
+def used(monkeypatch):
+    """The first rounds of the blocks that were played ahead, and stood as they were."""
+    starts, play = [], Simulation.play
+
+    def play_and_note(simulation, block):
+        is_finished = play(simulation, block)
+        if is_finished and block.played_ahead >= 0:
+            starts.append(block.start)
+        return is_finished
+
+    monkeypatch.setattr(Simulation, "play", play_and_note)
+    return starts
+
+
+@pytest.mark.parametrize("env", ENVIRONMENTS.values(), ids=ENVIRONMENTS)
+@pytest.mark.parametrize(
+    "policy",
+    [fm.RSMNL(), fm.BMNLCB(), fm.BMNLCB("theory", design_sets=9000), fm.Thompson(switch_factor=2)],
+    ids=repr,
+)
+def test_blocks_played_ahead_are_used_and_change_nothing(policy, env, used, monkeypatch):
+    alone = fm.simulate(policy, env, 200_000)
+    monkeypatch.setattr(Instance, "_most_block_rounds", 2000)
+    helped = fm.simulate(policy, env, 200_000, n_jobs=2)
+    assert len(used) > 50
+    assert_same_result(helped, alone)
+    assert helped.batches == alone.batches
+
+
+@each_case
+@settings(max_examples=2)
+@given(seed=st.integers(0, 2**64), block_rounds=st.integers(8, 30), delay=st.sampled_from([0, 0, 3]))
+def test_any_number_of_threads_gives_the_bits_of_one(case, seed, block_rounds, delay):
+    policy, horizon = case.policy(), 100 if case.name == "ofulog-plus" else MOST_ROUNDS // 2
+    for kind, make in KINDS.items():
+        env = make(case.n_outcomes)
+        alone = fm.simulate(policy, env, horizon, seed, delay=delay, n_jobs=1)
+        # A run with a score cache would keep to one thread.
+        with (
+            mock.patch.object(Instance, "_most_block_rounds", block_rounds),
+            mock.patch.object(sizing, "MOST_CACHE_BYTES", 0),
+        ):
+            for n_jobs in (2, 3):
+                helped = fm.simulate(policy, env, horizon, seed, delay=delay, n_jobs=n_jobs)
+                assert_same_result(helped, alone, f"{kind} on {n_jobs} threads")
+
+
+@pytest.mark.parametrize("failing_call", [1, 2, 3, 8, 9])
+@pytest.mark.parametrize(("owner", "name"), [(Simulation, "play"), (Instance, "_next_block")])
+def test_an_error_on_any_thread_ends_the_run_and_its_threads(owner, name, failing_call):
+    calls, method = itertools.count(1), getattr(owner, name)
+
+    def work_or_fail(*arguments):
+        if next(calls) == failing_call:
+            raise ZeroDivisionError
+        return method(*arguments)
+
+    with mock.patch.object(owner, name, work_or_fail), pytest.raises(ZeroDivisionError):
+        fm.simulate(fm.RSMNL(), fm.SyntheticEnv(), 10**9, n_jobs=3)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fastmnl-helper")]
