@@ -87,17 +87,24 @@ def both_ways(monkeypatch, policy, env, horizon=HORIZON, **settings):
         (fm.BMNLCB(refit="half", design_sets=20), {}),
         (fm.Uniform(), {"record": "all"}),
         (fm.LinUCB(), {"record": "all"}),
-        (fm.FALCON(), {"record": "all", "delay": 5}),
+        (fm.FALCON(), {"delay": 5}),
         (fm.RSMNL(radius=0, update_every=400), {"track": ["width"]}),
     ],
 )
 def test_the_cache_plays_as_the_plain_path(env, policy, settings, eagerly_cached, monkeypatch):
     fast, plain = both_ways(monkeypatch, policy, env, **settings)
-    assert HORIZON / 3 < sum(eagerly_cached) <= HORIZON
+    # Where most arms survive, it gives way after one block of each batch.
+    keeps_most = isinstance(policy, fm.BMNLCB) and policy.preset != "practical"
+    assert (200 if keeps_most else HORIZON / 3) < sum(eagerly_cached) <= HORIZON
     for name in ("chosen", "outcomes", "regret", "probabilities") if fast.log else ():
         assert_array_equal(getattr(fast.log, name), getattr(plain.log, name))
     if "track" in settings:
         assert fast.tracks.equals(plain.tracks)
+
+
+def test_probabilities_that_follow_from_scores_keep_their_last_bits(eagerly_cached, monkeypatch):
+    fast, plain = both_ways(monkeypatch, fm.FALCON(), ENVIRONMENTS["drawn"], record="all")
+    assert_array_equal(fast.log.probabilities, plain.log.probabilities)
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -173,7 +180,10 @@ def test_scores_through_smaller_models_are_those_of_the_whole(holds_items, rng):
     held = (items if holds_items else users).shape
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sizing, "_scoring_cost", lambda _, side, moving: 1.0 + (side != held))
-        policy, env = fm.RSMNL(second_order=True, batch_ends=[50]), fm.CatalogEnv(users, items, theta, rewards)
+        policy, env = (
+            fm.RSMNL(second_order=True, batch_ends=[50]),
+            fm.CatalogEnv(users, items, theta, rewards),
+        )
         run = Run(policy, env, 200, 0)
     list(run.steps())
     cache, arms = run._simulation.state.cache, np.kron(users, items)

@@ -96,6 +96,7 @@ def as_first_format(path, learner):
         "fit.information": new["ridge.information"],
         "fit.samples": new["ridge.samples.matrix"],
         "fit.n_fitted": new["ridge.samples.recent"],
+        "tested_information": new["ridge.information"],
         "inverse_root": new["root"],
         "allowance": np.reshape(new.get("allowance", 1.0), 1),
         "update_rounds": np.array(learner.update_rounds, np.int64),

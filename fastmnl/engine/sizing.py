@@ -82,6 +82,8 @@ def _cache_settings(agent: Any, instance: Instance, settings: dict[str, Any]) ->
     if max(repaying, users[0] * items[0] / n_arms) >= settings["horizon"] / 8:
         return {}
     gives_scores = state.cache_use == ALL_SCORES and state.n_stages > 0
+    if gives_scores and settings["with_probabilities"]:  # Their last bits would depend on when it is used.
+        return {}
     has_lanes = gives_scores or settings["with_probabilities"]
     per_round = settings["dim"] + 8 + 2 * settings["n_drawn"] + has_lanes * n_arms
     moving = users if by_item < by_user else items

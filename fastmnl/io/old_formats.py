@@ -71,7 +71,7 @@ def upgraded_policy(archive: Archive, state: Any) -> Archive:
                 }
         if "n_ended" in fresh:
             entries |= _batches(archive, state, len(times)) | _mixture(archive.part("mixture"), state.theta)
-        if "tested" in fresh and "tested" not in entries and archive.header["format_version"] == 1:
+        if "tested" in fresh and not state.frozen and archive.header["format_version"] == 1:
             entries |= _summed_information(archive, state.theta.size)
     return archive.with_entries({name: np.asarray(value) for name, value in entries.items()})
 
@@ -132,7 +132,7 @@ def _mixture(archive: Archive, theta: Any) -> Entries:
 
 
 def _summed_information(archive: Archive, size: int) -> Entries:
-    """Version 1 kept only the inverse root of a live policy's H."""
+    """Version 1 kept only the inverse root of a live policy's present H."""
     root = archive.array("inverse_root", size, size)
     if not (np.diagonal(root) > 0).all() or np.triu(root, 1).any():
         raise archive.damaged("inverse_root")

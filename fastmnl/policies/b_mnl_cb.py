@@ -154,6 +154,9 @@ class BMNLCB(EstimatingPolicy, Budget):
             if self.design != "distributional" and getattr(self, name):
                 raise ValueError(f'{name} is a setting of design="distributional", not of "{self.design}"')
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"nested": True} | state)  # The pickles of version 1.0 lack it.
+
     def _folds(self) -> bool:
         return self._setting("refit") in ("incremental", "buffered")
 

@@ -3,13 +3,12 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..algebra.linalg import cholesky, copy_matrix, invert_factor
 from ..jit import helper, inline, kernel
 from ..play.arms import same_arms
 from ..play.choice import largest_in
-from ..vector.layout import Floats, Integers, lane_matrix, stacked_squares
+from ..state.fields import Shapes, allocate, lane_shape, square_shape
+from ..vector.layout import Floats, Integers
 from ..vector.simd import LANES, fma, load, splat, store
 from .factored import Factored
 from .goptimal import DesignWork, g_optimal_weights
@@ -33,9 +32,12 @@ class PhaseWork(NamedTuple):
     steps: Integers  # the first lane of each kept set, and the end of all
 
 
+def phase_shapes(size: int, n_sets: int, n_vectors: int) -> Shapes:
+    return lane_shape(4, n_vectors), square_shape(4, size), (n_sets,), (n_sets + 1,)
+
+
 def phase_work(size: int, n_sets: int, n_vectors: int) -> PhaseWork:
-    squares = stacked_squares(4, size)
-    return PhaseWork(lane_matrix(4, n_vectors), squares, np.zeros(n_sets), np.zeros(n_sets + 1, np.int64))
+    return allocate(PhaseWork, phase_shapes(size, n_sets, n_vectors))
 
 
 @helper

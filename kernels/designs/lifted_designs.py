@@ -9,7 +9,7 @@ from ..state.base import Room, State, has_room
 from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, shapes_of, stored
 from ..vector.layout import Floats, Integers, flat, leading
 from ..vector.simd import LANES, splat, store
-from .distributional import DesignRule, PhaseWork, learn_design, phase_work
+from .distributional import DesignRule, PhaseWork, learn_design, phase_shapes
 from .factored import Factored
 from .lifting import lift
 from .mixture import Mixture, correction_of
@@ -67,7 +67,7 @@ class Lesson(State):
     max_phases: int = constant()  # 0 for no limit
     sets: KeptSets = part()
     factors: Floats = scratch(lambda n: lane_shape(n.n_outcomes, n.lane_room))
-    phases: PhaseWork = scratch(lambda n: shapes_of(phase_work(n.size, n.start_room, n.lane_room)))
+    phases: PhaseWork = scratch(lambda n: phase_shapes(n.size, n.start_room, n.lane_room))
     moments: MomentWork = scratch(_moment_shapes)
 
 

@@ -10,7 +10,8 @@ import pytest
 import fastmnl as fm
 from fastmnl.policies.registry import POLICIES
 
-from ..data.write_formats import CURRENT, DATA, STUDY, play, totals
+from ..data.write_formats import BINARY, CURRENT, DATA, STUDY, play, totals
+from ..oracles import model
 from ..oracles.rsmnl import PlainRSMNL
 from . import checkpoints
 from .support import Inline, rewrite
@@ -30,6 +31,31 @@ def assert_nothing_lost(old, new):
             np.testing.assert_allclose(again[name], stored[name], rtol=1e-9, atol=1e-12, err_msg=name)
 
 
+def assert_nothing_lost_in_the_upgrade(old, learner, new):
+    """Each entry of an earlier format is there under some name, unless it has been laid out anew."""
+    rearranged = ("header", "allowance", "update_rounds", "mixture.", "seen.", "selections", "survivors")
+    with np.load(old) as stored, np.load(new) as again:
+        kept = [again[name].ravel() for name in again if name != "header"]
+        for name in (name for name in stored if not name.startswith(rearranged) and stored[name].any()):
+            entry = stored[name].ravel()
+            is_kept = any(entry.size == each.size and np.allclose(entry, each, 1e-9, 1e-12) for each in kept)
+            # Version 1 also stored the switching test where there is none.
+            assert is_kept or name in ("tested_information", "n_tested", "threshold"), name
+        assert list(stored["update_rounds"]) in ([], list(learner.update_rounds))
+
+
+def play_as_recorded(learner, expected):
+    """Rounds 37 to 100. "Certified" RS-MNL used to draw among all arms with the highest upper end."""
+    if learner.policy != fm.RSMNL("certified"):
+        return play(learner, 37, 100)
+    rounds = BINARY.instance(1).rounds(63, 37)
+    for arms, outcomes, chosen in zip(rounds.arms, rounds.outcomes, expected["chosen"], strict=True):
+        assert {chosen, learner.select(arms)} <= set(model.best_arms(learner.interval(arms)[1]))
+        learner.update(arms[chosen], outcomes[chosen])
+    theta = learner.theta.ravel().tolist()
+    return {"chosen": expected["chosen"], "theta": theta, "n_updates": learner.n_updates}
+
+
 def test_every_policy_has_a_stored_learner():
     assert {path.stem for path in CURRENT.glob("learners/*.npz")} == set(POLICIES)
 
@@ -43,11 +69,14 @@ def each_stored(*patterns):
 def test_a_stored_learner_goes_on(path, tmp_path):
     learner = fm.load(path)
     learner.save(tmp_path / "again.npz")
-    assert_nothing_lost(path, tmp_path / "again.npz")
-    pickled = pickle.loads(pickle.dumps(learner))
-    found = play(learner, 37, 100)
+    if path.is_relative_to(CURRENT):
+        assert_nothing_lost(path, tmp_path / "again.npz")
+    else:
+        assert_nothing_lost_in_the_upgrade(path, learner, tmp_path / "again.npz")
+    pickled, expected = pickle.loads(pickle.dumps(learner)), json.loads(path.with_suffix(".json").read_text())
+    found = play_as_recorded(learner, expected)
     assert_close(found, path)
-    assert play(pickled, 37, 100) == found
+    assert play_as_recorded(pickled, expected) == found
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,16 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
+import fastmnl as fm
+
 from ..data.write_formats import DATA
 from ..data.write_pickles import USES
+from .test_stored_formats import play_as_recorded
 
 
 @pytest.mark.parametrize("path", sorted(DATA.glob("pickles-*/*.pickle")), ids=lambda path: path.stem)
@@ -15,6 +19,10 @@ def test_a_stored_pickle_opens_and_goes_on(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     stored = pickle.loads(path.read_bytes())
     again, use = pickle.loads(pickle.dumps(stored)), USES[path.stem.split(".")[0]]
+    if path.stem.startswith("learner."):
+        use = partial(play_as_recorded, expected=expected)
+    elif path.match("pickles-2/policy.rs-mnl-certified.*"):  # It has since had another rule for ties.
+        expected = use(fm.RSMNL("certified"))
     found = use(stored)
     assert repr(stored) and use(again) == found
     for name in expected:
