@@ -53,7 +53,7 @@ def test_pooled_samples_count_as_often_as_they_came(policy):
     X, y = model.unit_arms(rng, 3, 2)[rng.integers(3, size=5000)], rng.integers(3, size=5000)
     learner.update(X, y)
     learner.refit()
-    assert state_of(learner)["fit.samples"].shape[1] < 1600
+    assert state_of(learner)["ridge.samples.matrix"].shape[1] < 1600
     G, radius = certified.confidence_set(model.ridge_fit(X, y, 2, 1.0), X, y, 1.0, 2.0, 0.05)
     assert_allclose(learner.information, G, rtol=1e-7)
     assert_allclose(learner.settings["radius"], radius, rtol=1e-7)
