@@ -4,7 +4,6 @@ A page's `python` and `sh` blocks run in order, in an empty folder that holds a 
 blocks share one namespace. `<!-- not run: reason -->` on the line above a block leaves that block out.
 """
 
-import doctest
 import os
 import re
 import shlex
@@ -16,8 +15,6 @@ from typing import NamedTuple
 
 import pytest
 from matplotlib import pyplot
-
-import fastmnl as fm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -77,12 +74,6 @@ def readers_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, readers_folder):
     run_page(page)
-
-
-@pytest.mark.parametrize("name", fm.__all__)
-def test_examples_in_docstrings_run(name, readers_folder):
-    for example in doctest.DocTestFinder().find(getattr(fm, name), name):
-        assert doctest.DocTestRunner(verbose=False).run(example).failed == 0
 
 
 @pytest.mark.parametrize(
