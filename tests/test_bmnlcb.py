@@ -73,6 +73,10 @@ def plain_twin(settings, problem, horizon):
     elif preset == "auto":
         plain |= {"ridge": min(1, K * d / S**2), "radius": bmnlcb.auto_radius, "refit": "buffered"}
         plain["bend"] = 0.5
+    elif preset == "planned":
+        times = plain["ends"] = schedule if given else [*fm.update_schedule(problem, horizon, 3), horizon]
+        plain |= {"ridge": min(1, K * d / S**2), "refit": "buffered", "bend": 0.5, "nested": False}
+        plain["radius"] = lambda n: bmnlcb.planned_radius(K, d, horizon, n, min(t for t in times if t > n))
     elif preset == "certified":
         plain |= {
             "ridge": K * d / S**2,
@@ -121,6 +125,8 @@ def play_beside_the_plain_version(K, settings, horizon=130, refits=(), stride=5)
         (3, {"design": "g-optimal"}),
         (2, {"design": "uniform", "nested": False}),
         (1, {"preset": "auto", "buffer_size": 40, "design_sets": 5, "batch_ends": [10, 30, 75, 120]}),
+        (1, {"preset": "planned", "design_sets": 5}),
+        (2, {"preset": "planned", "design_sets": 5, "batch_ends": [10, 30, 50, 70]}),
         (2, {"preset": "theory"}),
         (2, {"preset": "theory", "radius": 0.2, "kappa": 30}),
     ],

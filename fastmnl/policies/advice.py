@@ -10,6 +10,8 @@ from .constants import SMALLEST_RIDGE, suited_ridge
 from .schedule import Schedule
 
 _TOO_TIGHT = 10.0
+# With this many, optimism does well on a catalogue too, though that has many more parameters.
+_AMPLE_UPDATES = 30
 
 _advised: WeakValueDictionary[tuple[int, str], Policy] = WeakValueDictionary()
 
@@ -59,7 +61,7 @@ def on_few_updates(policy: Policy, problem: Problem, horizon: int | None, schedu
     if schedule is None or not (schedule.times or (horizon and schedule.every <= horizon)):
         return
     n_updates = len(schedule.times) + (horizon or 0) // schedule.every
-    if n_updates <= problem.n_outcomes * problem.dim:
+    if n_updates < min(2 * problem.n_outcomes * problem.dim, _AMPLE_UPDATES):
         advise(
             policy,
             f"between two updates it always plays the same arm of a set, so where arm sets repeat, "

@@ -27,7 +27,7 @@ from .constants import (
 )
 from .estimates import EstimatingPolicy
 from .guarantee import certified_ridge, check_guarantee, check_radius
-from .schedule import MOST_BATCHES, Budget, Schedule, paper_batch_ends, update_schedule
+from .schedule import MOST_BATCHES, Budget, Schedule, doubling_times, paper_batch_ends, update_schedule
 
 _PRACTICAL = {
     "self_concordance": False,
@@ -53,7 +53,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
 _RADII = {
     "practical": (1.25, FIXED),
     "auto": (0.75, GROWING),
-    "planned": (0.25, PLANNED),
+    "planned": (0.05, PLANNED),
     "certified": (1.0, FIXED),
 }
 # A score cache keeps at most so many estimates' bounds.
@@ -188,6 +188,8 @@ class BMNLCB(EstimatingPolicy, Budget):
     def _schedule(self, problem: Problem, horizon: int | None) -> Schedule:
         if budget := self._budget(problem, horizon):
             return budget
+        if self.preset == "planned" and horizon is None and self.n_batches is None:
+            return Schedule(times=doubling_times(problem))
         horizon = self._require_horizon(horizon, "its batches, unless batch_ends gives them")
         if self.preset != "planned":
             return Schedule(times=tuple(paper_batch_ends(horizon, self.n_batches)[:-1]))
@@ -218,6 +220,7 @@ class BMNLCB(EstimatingPolicy, Budget):
         )
         is_open = (horizon is None or self.batch_ends == "manual") and refit != "half"
         longest = max((end - start for start, end in pairwise([0, *times])), default=0)
+        last_given = None if isinstance(self.batch_ends, str | None) else max(times, default=None)
         constants = {
             "regularization": ridge,
             "first_radius": self.radius_scale * radius,
@@ -236,7 +239,7 @@ class BMNLCB(EstimatingPolicy, Budget):
             "delta": self.delta,
             **schedule.constants(),
             **refit_constants(refit, self.buffer_size),
-            **self._design_constants(problem, horizon or max(times, default=_USUAL_HORIZON)),
+            **self._design_constants(problem, horizon or last_given or _USUAL_HORIZON),
             **(second_order_constants(problem) if second_order else {}),
         }
         if self._setting("self_concordance") and constants["first_radius"] > 0:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..engine.policy import Policy
 from ..inputs import _checks, _frames
+from ..inputs._limits import MAX_HORIZON
 from ..kernels.vector.layout import NO_LIMIT
 from ..problem import Problem
 
@@ -59,6 +60,12 @@ def _spread(problem: Problem, horizon: int, count: int, evenly: bool) -> list[in
     # Updates that would fall on one sample move on to the next ones.
     spaced = np.maximum.accumulate(np.maximum(np.rint(times) - steps, 0)).astype(np.int64) + steps
     return list(spaced[spaced < horizon].tolist())
+
+
+def doubling_times(problem: Problem) -> tuple[int, ...]:
+    """For a run of unknown length: the information doubles between two updates."""
+    prior = _PRIOR_SAMPLES * problem.n_outcomes * problem.dim
+    return tuple(prior * (2**step - 1) for step in range(1, (MAX_HORIZON // prior).bit_length()))
 
 
 def _check_count(name: str, value: Any) -> int:

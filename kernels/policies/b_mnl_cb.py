@@ -32,7 +32,9 @@ from .switching import LARGEST_RADIUS
 # The radius of an estimate from n samples is base_radius times:
 FIXED = 0  # 1
 GROWING = 1  # sqrt(ln(n + 3))
-PLANNED = 2  # sqrt(ln(T / t)), where the batch that plays it ends at t
+PLANNED = 2  # ln(1 + T / 4Kd) sqrt(ln((T - n) / m)), where the batch that plays it has m rounds
+# With no horizon ahead, T is this many times the batch's end.
+_LOOK_AHEAD = 4.0
 
 
 class Batched(Surviving):
@@ -79,17 +81,26 @@ def stage(state: Batched, stage: int) -> Estimate:
 
 
 @inline
+def _planned_factor(state: Batched) -> float:
+    """Exploring costs in the batch that begins now, and pays in the rounds after it."""
+    start = state.n_samples
+    length = float(until_scheduled(state.schedule, start))
+    is_last = start + until_scheduled(state.schedule, start) == NO_LIMIT
+    is_on_request = is_last and (state.open_ended or state.horizon == NO_LIMIT)
+    if is_on_request:  # Its end is not known, so take it to be as long as the batch before.
+        length = max(start - state.batch_start, 1)
+    horizon = float(state.horizon) if start < state.horizon < NO_LIMIT else _LOOK_AHEAD * (start + length)
+    batches_left = max((horizon - start) / length, 2.0 if is_on_request else 1.0)
+    return math.log1p(horizon / (4 * state.theta.size)) * math.sqrt(math.log(batches_left))
+
+
+@inline
 def _next_radius(state: Batched) -> float:
-    n_samples, growth = state.n_samples, 1.0
-    if state.radius_rule == GROWING:
-        growth = math.log(n_samples + 3.0)
-    elif state.radius_rule == PLANNED:
-        end = n_samples + until_scheduled(state.schedule, n_samples)
-        if end == NO_LIMIT:  # It is the last batch, or else its end is not known yet.
-            end = max(n_samples, 1) if state.open_ended else state.horizon
-        # Without a horizon to go by, it plans as for T = t^2.
-        growth = math.log(state.horizon / end if n_samples < state.horizon < NO_LIMIT else end)
-    return state.base_radius * math.sqrt(growth)
+    if state.radius_rule == PLANNED:
+        return state.base_radius * _planned_factor(state)
+    return state.base_radius * (
+        math.sqrt(math.log(state.n_samples + 3.0)) if state.radius_rule == GROWING else 1.0
+    )
 
 
 @helper

@@ -23,6 +23,11 @@ def auto_radius(n):
     return 0.75 * math.sqrt(math.log(n + 3))
 
 
+def planned_radius(K, d, T, start, end):
+    """In the batch of the rounds from `start` to `end`."""
+    return 0.05 * math.log(1 + T / (4 * K * d)) * math.sqrt(math.log((T - start) / (end - start)))
+
+
 def corrections(X, V, kappa, radius, S):
     """B(x) for each row of X."""
     norms = np.sqrt(np.einsum("ni,ij,nj->n", X, np.linalg.inv(V), X))
