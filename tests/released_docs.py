@@ -21,16 +21,14 @@ def files_of(release, *paths):
     return git("ls-tree", "-r", "--name-only", RELEASES[release], *paths).decode().splitlines()
 
 
+def pages_of(release):
+    # The page for contributors shows private modules, which may change.
+    pages = files_of(release, "README.md", "docs")
+    return [page for page in pages if page.endswith(".md") and page != "docs/contributing.md"]
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("release", "page"),
-    [
-        (each, page)
-        for each in RELEASES
-        for page in files_of(each, "README.md", "docs")
-        if page.endswith(".md")
-    ],
-)
+@pytest.mark.parametrize(("release", "page"), [(each, page) for each in RELEASES for page in pages_of(each)])
 def test_examples_still_run(release, page, readers_folder):  # noqa: F811
     shutil.rmtree(readers_folder / "examples")
     for name in [page, *files_of(release, "examples")]:
