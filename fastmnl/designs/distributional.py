@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import PrecisionError
 from ..inputs import _checks, _limits
 from ..inputs._frames import Columns
-from ..kernels.designs.distributional import OUT_OF_ROOM, PRECISION_LOST, DesignRule, learn_design, phase_work
-from ..kernels.designs.goptimal import design_work
-from ..kernels.designs.leverage import softmax_set
-from ..kernels.designs.moments import moment_work
+from ..kernels.designs.distributional import OUT_OF_ROOM, PRECISION_LOST, DesignRule, learn_design
+from ..kernels.designs.learning import LearningWork
+from ..kernels.designs.leverage import softmax_chances
 from ..kernels.vector.layout import ArmSets, Floats, lane_matrix, pack_rows, stacked_squares, unpadded
 from .goptimal import DEFAULT_TOLERANCE, check_tolerance, solve
 from .interruptible import call_interruptibly
@@ -51,7 +50,7 @@ class DistributionalDesign:
         chances = solve(features[:, :count], self.tolerance)[0] * (0.5 if len(self._roots) else 1.0)
         vectors, lanes = plain(features), lane_matrix(3, count)
         for root, weight in zip(self._roots, self.phase_weights, strict=True):
-            softmax_set(root, vectors, starts, lanes[0], lanes[1:], pack)
+            softmax_chances(root, vectors, starts, lanes[0], lanes[1:], pack)
             chances += weight / 2 * lanes[0, :count]
         return chances
 
@@ -94,16 +93,18 @@ def distributional_design(
     )
     room, count = expected_phases(dim, max_phases), sets.starts.item(-1)
     _limits.check_memory(16 * dim**2 * room, "this design", "set max_phases")
-    work, solver = phase_work(dim, len(sizes), count), design_work(dim, sizes.max())
+    work = LearningWork(
+        n_outcomes=1, dim=dim, most_arms=int(sizes.max()), start_room=len(sets.starts), lane_room=count
+    )
     while True:
         roots, shares = stacked_squares(room, dim), np.zeros(room)
-        arguments = plain(sets.features), sets.starts, rule, roots, shares, work, moment_work(1, dim), solver
-        n_phases = call_interruptibly((count + dim) * dim**2, solver.halt, learn_design, *arguments)
+        arguments = plain(sets.features), sets.starts, rule, roots, shares, work
+        n_phases = call_interruptibly((count + dim) * dim**2, work.solver.halt, learn_design, *arguments)
         if n_phases == PRECISION_LOST:
             raise PrecisionError
         if n_phases != OUT_OF_ROOM:
             return DistributionalDesign(
-                work.core > 0, shares[:n_phases], tolerance, roots[:n_phases], columns.names
+                work.core[: len(sizes)] > 0, shares[:n_phases], tolerance, roots[:n_phases], columns.names
             )
         room *= 2
 

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from ..errors import PrecisionError
 from ..inputs import _checks
-from ..kernels.designs.goptimal import DesignWork, design_work, g_optimal_weights
+from ..kernels.designs.bases import DesignWork, design_shapes
+from ..kernels.designs.goptimal import g_optimal_weights
+from ..kernels.state.fields import allocate
 from ..kernels.vector.layout import Floats, lane_vector, unpadded
 from .interruptible import call_interruptibly
 from .sets import checked_set, gather, inverse_root, plain
@@ -41,7 +43,7 @@ class GOptimalDesign:
 def solve(columns: Floats, tolerance: float) -> tuple[Floats, int, DesignWork]:
     """The solver's weights and rank for the vectors in `columns`, and what it leaves behind."""
     dim, count = columns.shape
-    weights, work = lane_vector(count), design_work(dim, count)
+    weights, work = lane_vector(count), allocate(DesignWork, design_shapes(dim, count))
     arguments = plain(gather(columns, [count]).features), 0, count, tolerance, weights, work
     rank = call_interruptibly(count * dim * min(count, dim), work.halt, g_optimal_weights, *arguments)
     return weights[:count].copy(), rank, work

@@ -3,10 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..jit import helper, inline
-from ..vector.layout import Floats, Integers, lane_matrix, lane_vector
+from ..state.fields import Shapes, lane_shape
+from ..vector.layout import Floats, Integers
 from ..vector.simd import LANES, Pack, entry_of, first_lanes, fma, load, splat, store, where
 from .columns import combine_by_column, combine_rows, position_of_largest, squared_norms
 from .factored import Factored, expand
@@ -32,12 +31,10 @@ class DesignWork(NamedTuple):
     halt: Integers  # another thread sets its one entry to end a long call, whose results are then void
 
 
-def design_work(dim: int, most_arms: int) -> DesignWork:
-    rank = min(dim, most_arms)
-    matrices = lane_matrix(dim, most_arms), lane_matrix(rank, most_arms)
-    norms, floors = lane_matrix(2, most_arms)
-    integers = np.zeros(dim, np.int64), np.zeros(1, np.int64)
-    return DesignWork(*matrices, norms, floors, lane_matrix(rank, rank), lane_vector(dim), *integers)
+def design_shapes(dim: int, most_arms: int) -> Shapes:
+    rank, lanes = min(dim, most_arms), lane_shape(most_arms)
+    matrices = lane_shape(dim, most_arms), lane_shape(rank, most_arms)
+    return *matrices, lanes, lanes, lane_shape(rank, rank), lane_shape(dim), (dim,), (1,)
 
 
 @inline

@@ -5,7 +5,7 @@ import numpy as np
 from ..jit import helper, inline
 from ..play.choice import count_at_least, largest_in
 from ..vector.layout import Floats
-from ..vector.simd import LANES, Pack, entry_of, fma, load, splat
+from ..vector.simd import LANES, Pack, entry_of, fma, load, splat, store
 
 _LANE_NUMBERS = np.arange(float(LANES))
 
@@ -43,3 +43,10 @@ def squared_norms(rows: Floats, lane: int) -> Pack:
     for j in range(len(rows)):
         total = fma(load(rows, j, lane), load(rows, j, lane), total)
     return total
+
+
+@inline
+def clear(matrix: Floats, rows: int, columns: int) -> None:
+    for row in range(rows):
+        for column in range(0, columns, LANES):
+            store(splat(0.0), matrix, row, column)

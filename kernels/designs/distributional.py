@@ -4,16 +4,14 @@ import math
 from typing import NamedTuple
 
 from ..algebra.linalg import cholesky, copy_matrix, invert_factor
-from ..jit import helper, inline, kernel
-from ..play.arms import same_arms
+from ..jit import helper, kernel
 from ..play.choice import largest_in
-from ..state.fields import Shapes, allocate, lane_shape, square_shape
-from ..vector.layout import Floats, Integers
+from ..vector.layout import Floats, Integers, leading
 from ..vector.simd import LANES, fma, load, splat, store
+from .columns import clear
 from .factored import Factored
-from .goptimal import DesignWork, g_optimal_weights
+from .learning import LearningWork, add_sets, first_pass, leverages_of_sets
 from .leverage import softmax_policy
-from .moments import MomentWork, add_moment, all_leverages, clear
 
 # What `learn_design` returns in place of a number of phases.
 PRECISION_LOST, OUT_OF_ROOM = -1, -2
@@ -25,21 +23,6 @@ class DesignRule(NamedTuple):
     tolerance: float
 
 
-class PhaseWork(NamedTuple):
-    lanes: Floats  # four numbers for each vector
-    squares: Floats  # U, a trial of its next value, what a pass adds, and a Cholesky factor
-    core: Floats  # 1 for each set that is kept, else 0
-    steps: Integers  # the first lane of each kept set, and the end of all
-
-
-def phase_shapes(size: int, n_sets: int, n_vectors: int) -> Shapes:
-    return lane_shape(4, n_vectors), square_shape(4, size), (n_sets,), (n_sets + 1,)
-
-
-def phase_work(size: int, n_sets: int, n_vectors: int) -> PhaseWork:
-    return allocate(PhaseWork, phase_shapes(size, n_sets, n_vectors))
-
-
 @helper
 def _combine(first: Floats, multiple: float, second: Floats, out: Floats) -> None:
     for i in range(len(out)):
@@ -49,7 +32,7 @@ def _combine(first: Floats, multiple: float, second: Floats, out: Floats) -> Non
 
 @helper
 def _set_ridge(ridge: float, out: Floats) -> None:
-    clear(out)
+    clear(out, len(out), len(out))
     for i in range(len(out)):
         out[i, i] = ridge
 
@@ -78,25 +61,9 @@ def _shrink_core(leverages: Floats, starts: Integers, limit: float, core: Floats
     return kept
 
 
-@inline
-def _repeats(vectors: Factored, starts: Integers, g: int) -> bool:
-    """Whether set g is the one before it. Factors depend on features alone."""
-    count = starts[g + 1] - starts[g]
-    if g == 0 or count != starts[g] - starts[g - 1]:
-        return False
-    return same_arms(vectors.features, starts[g - 1], vectors.features, starts[g], count)
-
-
 @kernel
 def learn_design(
-    vectors: Factored,
-    starts: Integers,
-    rule: DesignRule,
-    roots: Floats,
-    shares: Floats,
-    work: PhaseWork,
-    moments: MomentWork,
-    design: DesignWork,
+    vectors: Factored, starts: Integers, rule: DesignRule, roots: Floats, shares: Floats, work: LearningWork
 ) -> int:
     """Write the inverse root of each phase's M_j^-1 and its p_j, and return the number of phases.
 
@@ -105,28 +72,23 @@ def learn_design(
     """
     size, n_sets, count = len(vectors.factors) * len(vectors.features), len(starts) - 1, starts[-1]
     optimal, weights, exponents, spread = work.lanes[0], work.lanes[1], work.lanes[2], work.lanes[3]
-    information, trial = work.squares[0][:size], work.squares[1][:size]
-    one_pass, factor, halt = work.squares[2][:size], work.squares[3][:size], design.halt
+    information, trial = leading(work.squares[0], size), leading(work.squares[1], size)
+    one_pass, factor, halt = leading(work.squares[2], size), leading(work.squares[3], size), work.solver.halt
+    first_pass(vectors, starts, rule.tolerance, optimal, work)
+    if halt[0]:
+        return PRECISION_LOST
     for g in range(n_sets):
-        start, n_arms = starts[g], starts[g + 1] - starts[g]
-        if _repeats(vectors, starts, g):
-            for arm in range(n_arms):
-                optimal[start + arm] = optimal[start - n_arms + arm]
-        else:
-            g_optimal_weights(vectors, start, n_arms, rule.tolerance, optimal[start:], design)
-        for lane in range(0, n_arms, LANES):
-            store(splat(math.log(n_arms)), exponents, start + lane)
+        for lane in range(starts[g], starts[g + 1], LANES):
+            store(splat(math.log(starts[g + 1] - starts[g])), exponents, lane)
         work.core[g] = 1.0
-        if halt[0]:
-            return PRECISION_LOST
 
     kept, settled = n_sets, size == 1
     while True:
         for lane in range(0, count, LANES):
             store(load(optimal, lane), weights, lane)
         _scale_sets(weights, starts, work.core, 1.0 / n_sets)
-        clear(one_pass)
-        add_moment(vectors, weights, 0, count, one_pass, moments, halt)
+        clear(one_pass, size, size)
+        add_sets(vectors, starts, weights, 0, n_sets, one_pass, work)
         _set_ridge(rule.ridge, information)
         # A set's own design holds its leverages near the rank, so it takes many sets to pass the limit.
         if settled or n_sets * size * (1.0 + rule.tolerance) < float(size) ** 6:
@@ -135,7 +97,7 @@ def learn_design(
         if math.isnan(cholesky(trial, factor)) or halt[0]:
             return PRECISION_LOST
         invert_factor(factor, trial)
-        all_leverages(trial, vectors, count, weights, factor, moments, halt)
+        leverages_of_sets(trial, vectors, starts, weights, factor, work)
         before, kept = kept, _shrink_core(weights, starts, float(size) ** 6, work.core)
         if kept == before:
             break
@@ -145,9 +107,9 @@ def learn_design(
                 work.core[g] = 1.0
     listed = 0
     for g in range(n_sets):
-        work.steps[listed] = starts[g]
+        work.steps[listed] = g
         listed += int(work.core[g])
-    work.steps[kept] = count
+    work.steps[kept] = n_sets
 
     n_passes = math.ceil(2.0 * size * size * math.log(max(size, 2)))
     fewest = (n_passes - 1) // rule.max_phases + 1 if rule.max_phases else 0
@@ -159,14 +121,14 @@ def learn_design(
             return PRECISION_LOST
         if n_phases == len(roots):
             return OUT_OF_ROOM
-        root, length, limit = roots[n_phases][:size], n_steps - done, log_det + math.log(2.0)
+        root, length, limit = leading(roots[n_phases], size), n_steps - done, log_det + math.log(2.0)
         invert_factor(factor, root)
         if fewest * kept < length:
-            all_leverages(root, vectors, count, weights, trial, moments, halt)
+            leverages_of_sets(root, vectors, starts, weights, trial, work)
             softmax_policy(weights, starts, exponents, spread)
             _scale_sets(weights, starts, work.core, 1.0 / n_steps)
-            clear(one_pass)
-            add_moment(vectors, weights, 0, count, one_pass, moments, halt)
+            clear(one_pass, size, size)
+            add_sets(vectors, starts, weights, 0, n_sets, one_pass, work)
             passes, too_many, tried = fewest, length // kept + 1, fewest
             while tried < too_many and not halt[0]:
                 _combine(information, float(tried), one_pass, trial)
@@ -181,7 +143,7 @@ def learn_design(
                 copy_matrix(information, trial)
                 for low, high in ((first, min(first + half, kept)), (0, first + half - kept)):
                     if low < high:
-                        add_moment(vectors, weights, work.steps[low], work.steps[high], trial, moments, halt)
+                        add_sets(vectors, starts, weights, work.steps[low], work.steps[high], trial, work)
                 log_det = cholesky(trial, factor)
                 if log_det > limit and undecided > 1:
                     undecided = half

@@ -18,11 +18,12 @@ from ..vector.simd import (
     store,
     where,
 )
-from .bases import DesignWork as DesignWork
-from .bases import are_clearly_independent, find_span, spans_everything, whiten
-from .bases import design_work as design_work
+from .bases import DesignWork, are_clearly_independent, find_span, spans_everything, whiten
 from .columns import combine_by_column, combine_rows, lane_numbers
 from .factored import Factored
+
+# At rank 2 the second step is always a tie between towards and away, which rounding should not decide.
+_TIE = 1e-10
 
 
 @inline
@@ -58,7 +59,7 @@ def _frank_wolfe(rank: int, count: int, tolerance: float, weights: Floats, work:
         most, least = lane_max(highest), -lane_max(lowest)
         if not most - rank > tolerance * rank:
             break
-        away = rank - least > most - rank
+        away = rank - least > most - rank + _TIE
         chosen, arm = least if away else most, 0
         for lane in range(0, count, LANES):
             found = bits((load(leverages, lane) == chosen) & (load(weights, lane) > (0.0 if away else -1.0)))

@@ -2,7 +2,7 @@
 
 import math
 
-from ..jit import helper, kernel
+from ..jit import helper, inline, kernel
 from ..model.widths import squared_norm
 from ..play.choice import largest_in
 from ..vector.elementary import exp, log
@@ -15,12 +15,12 @@ _TINY = 1e-290
 
 @helper
 def compute_leverages(
-    root: Floats, vectors: Factored, start: int, stop: int, out: Floats, pack: Floats
+    root: Floats, vectors: Factored, start: int, stop: int, out: Floats, at: int, pack: Floats
 ) -> None:
-    """Write x'Mx into lanes start..stop. `pack` has room for one pack of vectors in full."""
+    """Write x'Mx of lanes start..stop from position `at`. `pack` has room for one pack of vectors in full."""
     for lane in range(start, stop, LANES):
         expand(vectors, lane, pack, 0)
-        store(squared_norm(root, pack, 0), out, lane)
+        store(squared_norm(root, pack, 0), out, at + lane - start)
 
 
 @helper
@@ -50,12 +50,18 @@ def softmax_policy(values: Floats, starts: Integers, exponents: Floats, spread: 
         store(where(first_lanes(count - lane), load(values, lane) * load(spread, lane), 0.0), values, lane)
 
 
-@kernel
-def softmax_set(
-    root: Floats, vectors: Factored, starts: Integers, weights: Floats, scratch: Floats, pack: Floats
-) -> None:
-    """Write the softmax policy of one set, whose `starts` are 0 and its size. `scratch` has two rows."""
+@inline
+def softmax_of_set(values: Floats, starts: Integers, scratch: Floats) -> None:
+    """The `softmax_policy` of one set, whose `starts` are 0 and its size. `scratch` has two rows."""
     for lane in range(0, starts[1], LANES):
         store(splat(math.log(starts[1])), scratch, 0, lane)
-    compute_leverages(root, vectors, 0, starts[1], weights, pack)
-    softmax_policy(weights, starts, scratch[0], scratch[1])
+    softmax_policy(values, starts, scratch[0], scratch[1])
+
+
+@kernel
+def softmax_chances(
+    root: Floats, vectors: Factored, starts: Integers, weights: Floats, scratch: Floats, pack: Floats
+) -> None:
+    """Write the softmax policy of one set for M = W'W."""
+    compute_leverages(root, vectors, 0, starts[1], weights, 0, pack)
+    softmax_of_set(weights, starts, scratch)

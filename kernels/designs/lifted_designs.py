@@ -6,14 +6,14 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..state.base import Room, State, has_room
-from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, shapes_of, stored
+from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, stored
 from ..vector.layout import Floats, Integers, flat, leading
 from ..vector.simd import LANES, splat, store
-from .distributional import DesignRule, PhaseWork, learn_design, phase_shapes
+from .distributional import DesignRule, learn_design
 from .factored import Factored
+from .learning import LearningWork
 from .lifting import lift
 from .mixture import Mixture, correction_of
-from .moments import MomentWork, moment_work
 
 
 def _most_sets(n: Any) -> int:
@@ -55,10 +55,6 @@ def can_keep(sets: KeptSets, n_more: int, n_afresh: int, most_arms: int) -> bool
     )
 
 
-def _moment_shapes(n: Any) -> Any:
-    return shapes_of(moment_work(n.n_outcomes, n.dim) if n.design_sets else moment_work(1, 1))
-
-
 class Lesson(State):
     """The arm sets that a mixture is learnt from, with room to do so."""
 
@@ -67,29 +63,23 @@ class Lesson(State):
     max_phases: int = constant()  # 0 for no limit
     sets: KeptSets = part()
     factors: Floats = scratch(lambda n: lane_shape(n.n_outcomes, n.lane_room))
-    phases: PhaseWork = scratch(lambda n: phase_shapes(n.size, n.start_room, n.lane_room))
-    moments: MomentWork = scratch(_moment_shapes)
+    work: LearningWork = part(dim=lambda n: n.dim if n.design_sets else 1)
 
 
 @kernel
 def learn_lifted(mixture: Mixture, design: int, lesson: Lesson) -> int:
     """Return what `learn_design` does."""
-    features, factors, starts = (
-        lesson.sets.features,
-        lesson.factors,
-        leading(lesson.sets.starts, lesson.sets.count + 1),
-    )
+    features, factors, columns = lesson.sets.features, lesson.factors, lesson.work.lanes[0]
+    starts = leading(lesson.sets.starts, lesson.sets.count + 1)
+    for lane in range(0, starts[-1], LANES):
+        store(splat(1.0), factors, 0, lane)
+        store(splat(design - 1), columns, lane)
     if design:
-        lift(mixture.theta, correction_of(mixture), design - 1, features, starts[-1], factors, mixture.lift)
-    else:
-        for lane in range(0, starts[-1], LANES):
-            store(splat(1.0), factors, 0, lane)
+        lift(mixture.theta, correction_of(mixture), columns, features, starts[-1], factors, mixture.lift)
     vectors = Factored(leading(factors, len(factors) if design else 1), features)
     rule = DesignRule(lesson.design_ridge, lesson.max_phases, mixture.design_tolerance)
     roots, shares = mixture.roots[design], mixture.shares[design]
-    n_phases = learn_design(
-        vectors, starts, rule, roots, shares, lesson.phases, lesson.moments, mixture.solver
-    )
+    n_phases = learn_design(vectors, starts, rule, roots, shares, lesson.work)
     if n_phases >= 0:
         mixture.n_phases[design] = n_phases
         for phase in range(len(shares)):

@@ -14,7 +14,8 @@ from ..jit import helper, inline, kernel
 from ..model.information import inverse_correction
 from ..model.softmax import softmax
 from ..model.widths import squared_norm
-from ..vector.layout import Floats, pack_rows
+from ..state.fields import Shapes, pack_shape
+from ..vector.layout import Floats
 from ..vector.simd import LANES, Pack, bits, entry_of, first_lanes, fma, load, splat, sqrt, store, where
 
 # The midpoint rule with this step has a relative error near exp(-pi^2 / step).
@@ -53,7 +54,7 @@ class Correction(NamedTuple):
 
 
 class LiftWork(NamedTuple):
-    """Each has rows for one pack of arms."""
+    """Each is for one pack of arms."""
 
     z: Floats
     ratios: Floats  # u, at one node
@@ -61,8 +62,8 @@ class LiftWork(NamedTuple):
     weights: Floats  # 1 / B
 
 
-def lift_work(n_outcomes: int) -> LiftWork:
-    return LiftWork(pack_rows(n_outcomes + 1), pack_rows(n_outcomes), pack_rows(n_outcomes), pack_rows(1)[0])
+def lift_shapes(n_outcomes: int) -> Shapes:
+    return pack_shape(n_outcomes + 1), pack_shape(n_outcomes), pack_shape(n_outcomes), (LANES,)
 
 
 @helper
@@ -103,37 +104,46 @@ def _least_eigenvalue(z: Floats) -> Pack:
 
 
 @inline
-def _integrate(rule: int, column: int, work: LiftWork) -> None:
+def _swap_with_first(rows: Floats, size: int, others: Pack, lane: int) -> None:
+    """In each lane, exchange row 0 with the row whose number is in `others`."""
+    first = chosen = load(rows, 0, lane)
+    for k in range(1, size):
+        chosen = where(others == k, load(rows, k, lane), chosen)
+        store(where(others == k, first, load(rows, k, lane)), rows, k, lane)
+    store(chosen, rows, 0, lane)
+
+
+@inline
+def _integrate_first_column(rule: int, work: LiftWork) -> None:
     z, ratios, sums, size = work.z, work.ratios, work.sums, len(work.sums)
     for k in range(size):
         store(splat(0.0), sums, k)
     for node in range(_RULE_STARTS[rule], _RULE_STARTS[rule + 1]):
         square, others = entry_of(_RULES, 0, node), splat(0.0)
-        for k in range(size):
+        for k in range(1, size):
             ratio = load(z, k) / (square + load(z, k))
             store(ratio, ratios, k)
-            if k != column:
-                others += ratio
-        # Written so that the diagonal entry needs no subtraction.
-        own, rest = load(ratios, column), fma(square, others, load(z, size))
-        scale = entry_of(_RULES, 1, node) * own / fma(square, own, rest)
-        diagonal, scale = fma(scale, rest, load(sums, column)), scale * -square
-        for k in range(size):
+            others += ratio
+        # Written so that the diagonal entry needs no subtraction, and its u no division.
+        own, rest = load(z, 0), fma(square, others, load(z, size))
+        scale = entry_of(_RULES, 1, node) * own / fma(rest, square + own, square * own)
+        store(fma(scale, rest, load(sums, 0)), sums, 0)
+        scale *= -square
+        for k in range(1, size):
             store(fma(scale, load(ratios, k), load(sums, k)), sums, k)
-        store(diagonal, sums, column)
 
 
 @kernel
 def lift(
     theta: Floats,
     correction: Correction,
-    column: int,
+    columns: Floats,
     features: Floats,
     count: int,
     factors: Floats,
     work: LiftWork,
 ) -> None:
-    """Write that column of the symmetric root of A / B, for the first `count` arms."""
+    """For each of the first `count` arms, write the column of the root of A / B that `columns` names."""
     size, z, weights = len(theta), work.z, work.weights
     for lane in range(0, count, LANES):
         softmax(theta, features, lane, z)
@@ -143,6 +153,7 @@ def lift(
         if size == 1:
             store(sqrt(load(z, 0) * load(z, 1) * load(weights, 0)), factors, 0, lane)
             continue
+        _swap_with_first(z, size, load(columns, lane), 0)
         for k in range(size):
             store(splat(0.0), factors, k, lane)
         # Each arm gets the shortest rule that serves it, whatever its neighbours need.
@@ -150,7 +161,8 @@ def lift(
         for rule in range(_N_RULES):
             served = (least >= _LEAST_EIGENVALUES[rule + 1]) & (least < _LEAST_EIGENVALUES[rule])
             if bits(served):
-                _integrate(rule, column, work)
+                _integrate_first_column(rule, work)
                 scale = sqrt(load(weights, 0))
                 for k in range(size):
                     store(where(served, scale * load(work.sums, k), load(factors, k, lane)), factors, k, lane)
+        _swap_with_first(factors, size, load(columns, lane), lane)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..jit import helper, inline
 from ..play.arms import copy_arms, same_arms
+from ..play.choice import chunk_lanes
 from ..state.base import Room, State
 from ..state.fields import (
     Used,
@@ -15,16 +16,24 @@ from ..state.fields import (
     pack_shape,
     room,
     scratch,
-    shapes_of,
     square_shape,
     stored,
 )
 from ..vector.layout import Floats, Integers, leading
 from ..vector.simd import LANES, splat, store
+from .bases import DesignWork, design_shapes
 from .factored import Factored
-from .goptimal import DesignWork, design_work, g_optimal_weights
-from .leverage import softmax_set
-from .lifting import Correction, LiftWork, lift, lift_work
+from .goptimal import g_optimal_weights
+from .leverage import compute_leverages, softmax_of_set
+from .lifting import Correction, LiftWork, lift, lift_shapes
+from .subspaces import (
+    Subspaces,
+    find_subspace,
+    in_subspace,
+    subspace_leverages,
+    subspace_shapes,
+    worthwhile_rank,
+)
 
 G_OPTIMAL = -1  # in place of a phase
 UNLEARNT = -1  # in place of a number of phases
@@ -65,17 +74,24 @@ class Mixture(State):
 
     # The last set of survivors with what is known of it, since a fixed arm set brings it back each round.
     arms: Floats = scratch(lambda n: lane_shape(n.dim, n.most_arms))
-    extent: Integers = derived(lambda n: (2,))  # 0, and its size
+    n_arms: int = derived()
     serial: int = derived()
     lifted: int = derived()  # the design that `factors` serves
-    # K rows that lift the arms, a row of ones, and two rows of scratch space.
-    factors: Floats = scratch(lambda n: lane_shape(n.n_outcomes + 3, n.most_arms))
+    factors: Floats = scratch(lambda n: lane_shape(n.n_outcomes, n.most_arms))
     # For each design, a row for its G-optimal design and one for each phase; and each row's `serial`.
     weights: Floats = scratch(lambda n: lane_shape(_n_parts(n), n.most_arms))
     stamps: Integers = derived(lambda n: (_n_parts(n),))
+
+    ones: Floats = scratch(lambda n: lane_shape(1, chunk_lanes(n)))  # the factors of plain arms
+    columns: Floats = scratch(lambda n: lane_shape(chunk_lanes(n)))  # see `lift`
+    extent: Integers = derived(lambda n: (2,))  # 0, and the size of a set
+    softmax_rows: Floats = scratch(lambda n: lane_shape(2, n.most_arms))
     pack: Floats = scratch(lambda n: pack_shape(n.size))
-    lift: LiftWork = scratch(lambda n: shapes_of(lift_work(n.n_outcomes)))
-    solver: DesignWork = scratch(lambda n: shapes_of(design_work(n.size, n.most_arms)))
+    lift: LiftWork = scratch(lambda n: lift_shapes(n.n_outcomes))
+    solver: DesignWork = scratch(lambda n: design_shapes(n.size, n.most_arms))
+    subspace: Subspaces = scratch(
+        lambda n: subspace_shapes(n.n_outcomes, n.dim, n.most_arms, 1, chunk_lanes(n))
+    )
 
 
 @inline
@@ -84,21 +100,71 @@ def correction_of(mixture: Mixture) -> Correction:
 
 
 @inline
+def holds_set(features: Floats, start: int, count: int, mixture: Mixture) -> bool:
+    return count == mixture.n_arms and same_arms(mixture.arms, 0, features, start, count)
+
+
+@inline
 def take_set(features: Floats, start: int, count: int, mixture: Mixture) -> None:
     """Make these arms the set that `weigh` works on."""
-    features = leading(features, len(mixture.arms))
-    if count != mixture.extent[1] or not same_arms(features, start, mixture.arms, 0, count):
-        copy_arms(features, start, count, mixture.arms)
-        for lane in range(0, count, LANES):
-            store(splat(1.0), mixture.factors, len(mixture.theta), lane)
-        mixture.extent[1], mixture.lifted = count, 0
+    if not holds_set(features, start, count, mixture):
+        copy_arms(leading(features, len(mixture.arms)), start, count, mixture.arms)
+        mixture.n_arms, mixture.lifted = count, 0
         mixture.serial += 1
 
 
 @inline
 def forget_set(mixture: Mixture) -> None:
     """What was known of the last set is void once the mixture changes or moves."""
-    mixture.extent[1] = 0
+    mixture.n_arms = 0
+
+
+@helper
+def weigh_vectors(
+    mixture: Mixture, design: int, phase: int, vectors: Factored, start: int, count: int, out: Floats
+) -> int:
+    """Write, from position 0, a set's chances under one part. Under G_OPTIMAL, return its rank."""
+    (factors, features), subspace = vectors, mixture.subspace
+    most = worthwhile_rank(len(factors), len(features), count)
+    is_thin = most > 0 and find_subspace(features, start, start + count, most, 0, subspace)
+    if phase == G_OPTIMAL:
+        own = in_subspace(vectors, 0, subspace) if is_thin else vectors
+        return g_optimal_weights(own, start, count, mixture.design_tolerance, out, mixture.solver)
+    root = leading(mixture.roots[design, phase], len(factors) * len(features))
+    if is_thin:
+        subspace_leverages(root, vectors, 0, start, start + count, out, 0, subspace)
+    else:
+        compute_leverages(root, vectors, start, start + count, out, 0, mixture.pack)
+    mixture.extent[1] = count
+    softmax_of_set(out, mixture.extent, mixture.softmax_rows)
+    return 0
+
+
+@helper
+def weigh_unlifted(
+    mixture: Mixture, design: int, phase: int, features: Floats, start: int, count: int, out: Floats
+) -> bool:
+    """Do what `weigh_vectors` does if that takes no lift, and say whether it did."""
+    dim = mixture.theta.shape[1]
+    # Independent arms stay so when lifted, and get equal weights either way.
+    if design and (phase != G_OPTIMAL or count > dim):
+        return False
+    for lane in range(start, start + count, LANES):
+        store(splat(1.0), mixture.ones, 0, lane)
+    plain = Factored(mixture.ones, leading(features, dim))
+    return weigh_vectors(mixture, design, phase, plain, start, count, out) == count or design == 0
+
+
+@inline
+def lift_by(design: int, start: int, count: int, mixture: Mixture) -> None:
+    """Name the design for these lanes of the next `lift_arms`. It overwrites the rest of a pack."""
+    for lane in range(start, start + count, LANES):
+        store(splat(design - 1), mixture.columns, lane)
+
+
+@helper
+def lift_arms(mixture: Mixture, arms: Floats, count: int, factors: Floats) -> None:
+    lift(mixture.theta, correction_of(mixture), mixture.columns, arms, count, factors, mixture.lift)
 
 
 @helper
@@ -108,34 +174,13 @@ def weigh(mixture: Mixture, design: int, phase: int) -> int:
     if mixture.stamps[row] == mixture.serial:
         return row
     mixture.stamps[row] = mixture.serial
-    (n_outcomes, dim), count, weights = mixture.theta.shape, mixture.extent[1], mixture.weights[row]
-    vectors = Factored(mixture.factors[n_outcomes : n_outcomes + 1], mixture.arms)
-    # Independent arms stay so when lifted, and get equal weights either way.
-    if phase == G_OPTIMAL and (design == 0 or count <= dim):
-        rank = g_optimal_weights(vectors, 0, count, mixture.design_tolerance, weights, mixture.solver)
-        if design == 0 or rank == count:
-            return row
-    if design:
-        vectors = Factored(mixture.factors[:n_outcomes], mixture.arms)
+    arms, count, weights = mixture.arms, mixture.n_arms, mixture.weights[row]
+    if not weigh_unlifted(mixture, design, phase, arms, 0, count, weights):
         if mixture.lifted != design:
-            lift(
-                mixture.theta,
-                correction_of(mixture),
-                design - 1,
-                mixture.arms,
-                count,
-                mixture.factors,
-                mixture.lift,
-            )
+            lift_by(design, 0, count, mixture)
+            lift_arms(mixture, arms, count, mixture.factors)
             mixture.lifted = design
-    if phase == G_OPTIMAL:
-        g_optimal_weights(vectors, 0, count, mixture.design_tolerance, weights, mixture.solver)
-        return row
-    root, scratch = (
-        mixture.roots[design, phase][: len(vectors.factors) * dim],
-        mixture.factors[n_outcomes + 1 :],
-    )
-    softmax_set(root, vectors, mixture.extent, weights, scratch, mixture.pack)
+        weigh_vectors(mixture, design, phase, Factored(mixture.factors, arms), 0, count, weights)
     return row
 
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from ..algebra.blas import UPPER_OUT, Block, multiply
 from ..jit import helper, inline, kernel
-from ..vector.layout import Floats, Integers, lane_matrix, pack_rows
+from ..state.fields import Shapes, lane_shape, pack_shape
+from ..vector.layout import Floats, Integers
 from ..vector.simd import LANES, first_lanes, fma, load, splat, store, where
+from .columns import clear
 from .factored import Factored
 from .leverage import compute_leverages
 from .pairs import add_table, by_size, evaluate_form, next_pair, pairs_of, table_shape, tabulate_form
@@ -27,22 +29,11 @@ class MomentWork(NamedTuple):
     pack: Floats  # the wide pairs of one pack of vectors, or else those vectors in full
 
 
-def moment_work(n_factors: int, dim: int) -> MomentWork:
+def moment_shapes(n_factors: int, dim: int) -> Shapes:
     """Room for vectors with `n_factors` factors, or with one."""
     rows, columns = table_shape(n_factors, dim) if min(n_factors, dim) > 1 else (0, 0)
-    return MomentWork(
-        lane_matrix(max(rows, n_factors + 1, dim + 1), _TILE),
-        pack_rows(_TILE // QUAD),
-        lane_matrix(rows, columns),
-        pack_rows(max(columns, n_factors * dim)),
-    )
-
-
-@inline
-def clear(matrix: Floats) -> None:
-    for i in range(len(matrix)):
-        for column in range(0, matrix.shape[1], LANES):
-            store(splat(0.0), matrix, i, column)
+    left, right = lane_shape(max(rows, n_factors + 1, dim + 1), _TILE), pack_shape(_TILE // QUAD)
+    return left, right, lane_shape(rows, columns), pack_shape(max(columns, n_factors * dim))
 
 
 @helper
@@ -94,7 +85,7 @@ def add_moment(
     narrow, wide, _, _ = by_size(vectors)
     paired = len(narrow) > 1
     if paired:
-        clear(work.table)
+        clear(work.table, pairs_of(len(narrow)), pairs_of(len(wide)))
     for tile in range(start, stop, _TILE):
         if halt[0]:
             return
@@ -125,7 +116,7 @@ def all_leverages(
     """Write x'W'Wx for the first `count` vectors. `square` is scratch space of the size of W."""
     paired = min(len(vectors.factors), len(vectors.features)) > 1
     if paired:
-        clear(square)
+        clear(square, len(root), len(root))
         for top in range(0, len(root), 2 * LANES):
             rows, end = Block(root, top, 0), min(top + 2 * LANES, len(root))
             multiply(rows, True, rows, Block(square, 0, 0), (end, end - top, end), 1.0, True, UPPER_OUT)
@@ -134,6 +125,6 @@ def all_leverages(
         if halt[0]:
             return
         if paired:
-            evaluate_form(work.table, vectors, tile, min(tile + _TILE, count), out, work.pack)
+            evaluate_form(work.table, vectors, tile, min(tile + _TILE, count), out, tile, work.pack)
         else:
-            compute_leverages(root, vectors, tile, min(tile + _TILE, count), out, work.pack)
+            compute_leverages(root, vectors, tile, min(tile + _TILE, count), out, tile, work.pack)

@@ -81,9 +81,9 @@ def _two_rows(table: Floats, row: int, n_pairs: int, pairs: Floats) -> tuple[Pac
 
 @helper
 def evaluate_form(
-    table: Floats, vectors: Factored, start: int, stop: int, out: Floats, pairs: Floats
+    table: Floats, vectors: Factored, start: int, stop: int, out: Floats, at: int, pairs: Floats
 ) -> None:
-    """Write x'Mx into lanes start..stop, from M's table. `pairs` has a pack for each wide pair."""
+    """Write x'Mx of lanes start..stop from position `at`. `pairs` has a pack for each wide pair."""
     narrow, wide, _, _ = by_size(vectors)
     n_rows, n_pairs = pairs_of(len(narrow)), pairs_of(len(wide))
     for lane in range(start, stop, LANES):
@@ -99,4 +99,4 @@ def evaluate_form(
             if row + 1 < n_rows:
                 total = fma(second * load(narrow, k, lane), load(narrow, other, lane), total)
                 k, other = next_pair(k, other)
-        store(total, out, lane)
+        store(total, out, at + lane - start)

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy import int64, uint64
 
-from ..calls import call
+from ..calls import call, is_linked
 from ..designs.lifted_designs import KeptSets
 from ..jit import inline, kernel
 from ..model.intervals import bound_arms
@@ -15,6 +15,7 @@ from ..state.base import Room, State
 from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, square_shape, stored
 from ..vector.layout import Floats, Indices, Integers, Matrix, leading
 from ..vector.simd import LANES, load, lowest_bit, store
+from .bracketing import Brackets
 from .estimating import Estimating, estimate_with
 from .switching import LARGEST_RADIUS
 
@@ -63,6 +64,7 @@ class Eliminating(Estimating):
     selections: Integers = stored(lambda n: (n.batch_room,), used=_BEGUN)
     survivors: Integers = stored(lambda n: (n.batch_room,), used=_BEGUN)
     shortlist: Shortlist = part()
+    brackets: Brackets = part()
 
 
 @inline
@@ -72,13 +74,30 @@ def stage_estimate(state: Eliminating, stage: int) -> Estimate:
 
 
 @inline
-def _narrow(first: int, n_open: int, arms: Floats, base: int, work: Shortlist) -> int:
-    """Apply the bounds of the arms from lane `base`, list those that stay, and count the open rounds.
+def _bound(state: Eliminating, stage: int, arms: Floats, base: int, n_open: int) -> None:
+    """Write the bounds of the open rounds' arms, which begin at lane `base`."""
+    estimate, brackets, work = stage_estimate(state, stage), state.brackets, state.shortlist
+    batch, starts = state.n_ended - state.n_stages + stage, leading(work.starts, n_open + 1)
+    if is_linked(brackets.bound) and call(
+        brackets.bound, brackets, estimate, batch, arms, base, starts, work.bounds
+    ):
+        return
+    count, lower, upper = starts[n_open], work.bounds[0], work.bounds[1]
+    call(state.score, estimate, arms, base, base + count, lower, upper, state.width_work)
+    for at in range(0, 0 if state.certified else count, LANES):
+        mean, width = load(lower, at), load(upper, at)
+        store(mean - width, lower, at)
+        store(mean + width, upper, at)
+
+
+@inline
+def _mark_survivors(first: int, n_open: int, work: Shortlist) -> int:
+    """Apply the bounds, mark the arms that stay, and count the open rounds.
 
     Which arms survive cannot be foreseen, so no branch depends on a single round.
     """
     lower, upper = work.bounds[0], work.bounds[1]
-    count, still_open, listed, start = work.starts[n_open], 0, 0, 0
+    still_open, listed, start = 0, 0, 0
     for entry in range(n_open):
         t, stop = work.rounds[entry], work.starts[entry + 1]
         floor = tie_floor(largest_in(lower, start, stop))
@@ -92,6 +111,12 @@ def _narrow(first: int, n_open: int, arms: Floats, base: int, work: Shortlist) -
         still_open += several
         listed += several * survivors
         work.starts[uint64(still_open)], start = listed, stop
+    return still_open
+
+
+@inline
+def _list_marked(arms: Floats, base: int, count: int, work: Shortlist) -> None:
+    """Move the marked ones of `count` arms from lane `base` to the front of the shortlist."""
     listed = 0
     for index in range(count // _WORD_LANES + 1):
         found, work.marks[index] = work.marks[index], 0
@@ -101,7 +126,6 @@ def _narrow(first: int, n_open: int, arms: Floats, base: int, work: Shortlist) -
             copy_arm(arms, base + position, work.arms, listed, len(arms))
             listed += 1
             found &= found - 1
-    return still_open
 
 
 @kernel
@@ -115,26 +139,19 @@ def eliminate(
         work.winners[t - first] = starts[t]
     for listed in range(starts[end] - base):
         work.lanes[listed] = base + listed
-    n_open, arms, lower, upper = end - first, features, work.bounds[0], work.bounds[1]
-    if not state.n_stages:
-        copy_arms(arms, base, work.starts[n_open], work.arms)
+    n_open, arms, is_listed = end - first, features, False
     for stage in range(state.n_stages):
         count = work.starts[n_open]
-        call(
-            state.score,
-            stage_estimate(state, stage),
-            arms,
-            base,
-            base + count,
-            lower,
-            upper,
-            state.width_work,
-        )
-        for at in range(0, 0 if state.certified else count, LANES):
-            mean, width = load(lower, at), load(upper, at)
-            store(mean - width, lower, at)
-            store(mean + width, upper, at)
-        n_open, arms, base = _narrow(first, n_open, arms, base, work), leading(work.arms, len(features)), 0
+        _bound(state, stage, arms, base, n_open)
+        n_open = _mark_survivors(first, n_open, work)
+        if work.starts[n_open] < count:
+            _list_marked(arms, base, count, work)
+            arms, base, is_listed = leading(work.arms, len(features)), 0, True
+        else:
+            for index in range(count // _WORD_LANES + 1):
+                work.marks[index] = 0
+    if not is_listed:
+        copy_arms(arms, base, work.starts[n_open], work.arms)
     return end, n_open
 
 

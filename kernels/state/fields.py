@@ -159,10 +159,6 @@ def dtype_of(annotation: Any) -> np.dtype[Any]:
     return np.dtype(get_args(inner)[0] if get_args(inner) else inner)
 
 
-def shapes_of(arrays: Any) -> Shapes:
-    return tuple(array.shape for array in arrays)
-
-
 def allocate(kind: type[Work], shapes: Shapes) -> Work:
     """A NamedTuple of scratch arrays outside any state."""
     dtypes = map(dtype_of, kind.__annotations__.values())

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 
 import fastmnl as fm
 from fastmnl.designs.sets import gather, inverse_root
+from fastmnl.kernels.designs.bases import DesignWork, design_shapes
 from fastmnl.kernels.designs.factored import Factored
-from fastmnl.kernels.designs.goptimal import design_work, g_optimal_weights
-from fastmnl.kernels.designs.lifting import Correction, lift, lift_work
-from fastmnl.kernels.designs.moments import add_moment, all_leverages, moment_work
-from fastmnl.kernels.policies.elimination import Eliminating, eliminate
+from fastmnl.kernels.designs.goptimal import g_optimal_weights
+from fastmnl.kernels.designs.lifting import Correction, LiftWork, lift, lift_shapes
+from fastmnl.kernels.designs.moments import MomentWork, add_moment, all_leverages, moment_shapes
+from fastmnl.kernels.policies.elimination import Eliminating
+from fastmnl.kernels.state.fields import allocate
 from fastmnl.kernels.vector.layout import lane_matrix, lane_vector, square_matrix, unpadded
 
 from ..oracles import bmnlcb, designs, model
@@ -26,10 +28,14 @@ def lanes_of(X):
 
 
 def lifted(theta, X, correction):
-    columns = [lane_matrix(len(theta), len(X)) for _ in theta]
-    for column, factors in enumerate(columns):
-        lift(theta, correction, column, lanes_of(X), len(X), factors, lift_work(len(theta)))
-    return np.einsum("ikn,nj->inkj", np.array(columns)[..., : len(X)], X).reshape(len(theta), len(X), -1)
+    """Neighbours are lifted by different columns."""
+    K, arms, work = len(theta), np.arange(len(X)), allocate(LiftWork, lift_shapes(len(theta)))
+    columns, factors, names = np.zeros((K, K, len(X))), lane_matrix(K, len(X)), lane_vector(len(X))
+    for shift in range(K):
+        names[arms] = (arms + shift) % K
+        lift(theta, correction, names, lanes_of(X), len(X), factors, work)
+        columns[(arms + shift) % K, :, arms] = factors[:, arms].T
+    return np.einsum("ikn,nj->inkj", columns, X).reshape(len(theta), len(X), -1)
 
 
 @given(
@@ -66,7 +72,9 @@ def test_g_optimal_designs_of_factored_vectors_are_certified(seed, K, dim, toler
     pool[0, K:], pool[1:9, :K] = 0, pool[0, :K]  # A zero vector, and some that share a factor.
     vectors, X = factored(pool[picks, :K], pool[picks, K:])
     count, weights = len(picks) - 3, lane_vector(40)
-    rank = g_optimal_weights(vectors, 3, count, tolerance, weights, design_work(K * dim, 40))
+    rank = g_optimal_weights(
+        vectors, 3, count, tolerance, weights, allocate(DesignWork, design_shapes(K * dim, 40))
+    )
     assert rank == np.linalg.matrix_rank(X[3:])
     assert weights.min() >= 0 and weights.sum() == pytest.approx(1)
     assert designs.leverages(X[3:], weights[:count]).max() <= (1 + tolerance + 1e-9) * rank
@@ -74,7 +82,8 @@ def test_g_optimal_designs_of_factored_vectors_are_certified(seed, K, dim, toler
 
 @pytest.mark.parametrize(("K", "dim"), [(1, 1), (1, 19), (5, 1), (3, 3), (2, 40), (18, 4)])
 def test_moments_and_leverages_of_factored_vectors_match_the_plain_ones(K, dim):
-    rng, size, work, halt = np.random.default_rng(K), K * dim, moment_work(K, dim), np.zeros(1, np.int64)
+    rng, size, halt = np.random.default_rng(K), K * dim, np.zeros(1, np.int64)
+    work = allocate(MomentWork, moment_shapes(K, dim))
     vectors, X = factored(rng.standard_normal((150, K)), rng.standard_normal((150, dim)))
     weights, total, ours = rng.random(200), square_matrix(size, 1.0), lane_vector(150)
     add_moment(vectors, weights, 7, 143, total, work, halt)
@@ -84,21 +93,29 @@ def test_moments_and_leverages_of_factored_vectors_match_the_plain_ones(K, dim):
     np.testing.assert_allclose(ours[:150], np.einsum("ni,in->n", X, np.linalg.solve(W, X.T)), rtol=1e-9)
 
 
-def survivors(estimates, rewards, scales, sets):
-    offered, count = gather(np.concatenate(sets).T, list(map(len, sets))), len(estimates)
-    factors = {"linear_factor": scales[0], "quadratic_factor": scales[1]}
-    state = policy_state(
-        Eliminating, estimates[0][0].shape, max(map(len, sets)), n_update_times=count, **factors
-    )
-    state.n_ended, state.n_stages, state.rewards[:], state.radii[:] = count, count, rewards, 1.0
+def eliminating(estimates, rewards, most_arms, **settings):
+    """A state that has these estimates, each with a radius of 1."""
+    shape, count = estimates[0][0].shape, len(estimates)
+    state = policy_state(Eliminating, shape, most_arms, n_update_times=count, **settings)
+    state.n_ended = state.n_stages = count
+    state.rewards[:] = rewards
     for batch, (theta, H) in enumerate(estimates):
-        state.thetas[batch], state.roots[batch] = theta, inverse_root(H)
-    work, marks, first = state.shortlist, np.zeros(offered.starts[-1]), 0
+        state.thetas[batch], state.roots[batch], state.radii[batch + 1] = theta, inverse_root(H), 1.0
+    return state
+
+
+def survivors(state, sets):
+    lanes, work, first = gather(np.concatenate(sets).T, list(map(len, sets))), state.shortlist, 0
+    marks = np.zeros(lanes.starts[-1])
     while first < len(sets):
-        end, n_open = eliminate(state, *offered, first, len(sets))
-        marks[work.winners[: end - first]] = marks[work.lanes[: work.starts[n_open]]] = 1
+        end, n_open = state.linked("eliminate")(state, *lanes, first, len(sets))
+        listed = work.lanes[: work.starts[n_open]]
+        np.testing.assert_array_equal(
+            work.arms[: len(lanes.features), : len(listed)], lanes.features[:, listed]
+        )
+        marks[work.winners[: end - first]] = marks[listed] = 1
         first = end
-    return [np.flatnonzero(part) for part in np.split(marks, offered.starts[1:-1])]
+    return [np.flatnonzero(part).tolist() for part in np.split(marks, lanes.starts[1:-1])]
 
 
 @given(st.integers(0, 999), st.integers(1, 4), st.integers(1, 4), st.booleans())
@@ -119,8 +136,31 @@ def test_elimination_matches_the_plain_version(seed, K, dim, second_order):
         width = 1.5 * model.first(theta, H, X, rewards) + second_order * model.second(H, X)
         return model.means(theta, X, rewards), width
 
-    for X, alive in zip(sets, survivors(estimates, rewards, (1.5, 1.0 * second_order), sets), strict=True):
-        assert alive.tolist() == bmnlcb.survivors(X, [partial(bounds, *pair) for pair in estimates]).tolist()
+    state = eliminating(estimates, rewards, 700, linear_factor=1.5, quadratic_factor=1.0 * second_order)
+    for X, alive in zip(sets, survivors(state, sets), strict=True):
+        assert alive == bmnlcb.survivors(X, [partial(bounds, *pair) for pair in estimates]).tolist()
+
+
+@pytest.mark.parametrize(("K", "dim"), [(2, 17), (3, 12), (9, 5)])
+@pytest.mark.parametrize(
+    ("scale", "ridge", "convexity"), [(0.3, 1, 0.5), (1, 1, 0), (5, 1, 0.5), (0.3, 1e-9, 0)]
+)
+@pytest.mark.parametrize("own_rewards", [False, True])
+def test_brackets_leave_the_arms_that_exact_widths_do(K, dim, scale, ridge, convexity, own_rewards):
+    rng = np.random.default_rng(K)
+    theta, rewards = scale * rng.standard_normal((K, dim)), rng.standard_normal(K)
+    estimates = [(theta, model.hessian(theta, model.unit_arms(rng, n, dim), ridge)) for n in (3, 300, 3000)]
+    sets = [model.unit_arms(rng, size, dim) for size in [700, *rng.integers(1, 60, 100)]]
+    sets += [np.repeat(sets[0][:5], 3, axis=0), np.zeros((4, dim))]
+    if own_rewards:
+        sets = [np.hstack([X, rng.random((len(X), K))]) for X in sets]
+    exact, bracketed = (
+        eliminating(estimates, rewards, 700, convexity=convexity, **settings)
+        for settings in ({"uses_brackets": False}, {})
+    )
+    bracketed.brackets.n_asked[:] = 10 * K * dim - 1  # so that it proves them at once
+    assert survivors(bracketed, sets) == survivors(exact, sets)
+    assert scale > 1 or bracketed.brackets.factors[2].all(), "no brackets were proved, so none were tested"
 
 
 @pytest.mark.parametrize(("K", "seed"), [(1, 0), (1, 1), (3, 2), (3, 3)])
