@@ -14,15 +14,21 @@ from .logistic import LogisticPolicy, logistic_means
 
 @dataclass(frozen=True)
 class AdaOFUECOLog(LogisticPolicy):
-    """Play optimistically with a radius that adapts to the data, and take a proximal step for each sample.
+    """ada-OFU-ECOLog: play optimistically, with a confidence radius that adapts to the data.
 
-    For K = 1 only.
+    It needs `n_outcomes=1`. It updates after every outcome, and keeps no samples.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto".
-    radius_scale : multiplies the radius.
-    delta : the failure probability in the radius.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius_scale : multiplies the confidence radius. More explores more. Tune this first.
+    delta : the chance of failure that the radius allows for.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.AdaOFUECOLog(radius_scale=0.03), fm.SyntheticEnv(n_outcomes=1), horizon=500)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "ada-ofu-ecolog"

@@ -64,36 +64,49 @@ _USUAL_HORIZON = 10**6
 
 @dataclass(frozen=True)
 class BMNLCB(EstimatingPolicy, Budget):
-    """Eliminate arms and sample the survivors by optimal designs, in a few batches fixed in advance.
+    """B-MNL-CB: play in a few batches, each spread over the arms that may still be the best.
 
-    A setting left at None comes from the preset.
+    Use it when you can update the policy only a few times. Start with `BMNLCB("planned", max_updates=5)`.
+
+    A setting left at None comes from the preset. Give at most one of `max_updates`, `batch_ends` and
+    `n_batches`. With none, there are about log2 log2 T batches in T rounds. docs/b-mnl-cb.md has the
+    formulas.
 
     Parameters
     ----------
-    preset : "planned" (explores less as the horizon nears: start here), "auto", "practical" or "certified"
-        (it keeps the best arm with probability 1 - delta, and refuses settings that would void that), all
-        this project's; or "theory" (the appendix).
-    n_batches : by default about log2 log2 T.
-    regularization : the ridge, lambda; "auto" suits it to `param_bound`.
-    radius : the confidence radius, gamma. One that is given holds for all batches.
-    radius_scale : multiplies the radius, wherever it came from.
-    kappa : a bound on 1 / lambda_min(A), used in B; by default derived from `param_bound`.
-    self_concordance : divide each sample's information, and each lifted arm's, by B.
-    second_order : use the full width(x; 1), not gamma first(x).
-    refit : "half" fits the first half of the last batch, and leaves the second to the designs; "full" fits
-        all samples so far; "incremental" folds new ones into a quadratic summary of the old;
-        "buffered" is full until `buffer_size` samples are held, and then incremental.
-    buffer_size : the most samples that an incremental refit holds before it folds them.
-    design_sets : the most arm sets of a batch that its designs are learnt from.
-    max_phases : the most softmax policies in a design.
-    design_tolerance : each G-optimal design has a largest leverage within 1 + this of its rank.
-    batch_ends : the numbers of outcomes after which the policy is updated, in place of `n_batches`; with
-        "manual", only `learner.refit()` ends a batch.
-    design : how a survivor is drawn: "distributional", "g-optimal" or "uniform".
-    nested : every past estimate eliminates in turn, so that an arm is dropped for good; else only the latest,
-        as under "planned".
-    delta : the failure probability of "certified".
-    max_updates : spread at most this many updates over the horizon: see `update_schedule`.
+    preset : "planned" explores less as the horizon nears, and has the least regret. "auto" and "practical"
+        drop arms more cautiously, and for good. "certified" keeps the best arm with probability 1 - `delta`,
+        and refuses settings that would void that. "theory" follows the paper's appendix.
+    max_updates : update this many times over the horizon, at the times that `update_schedule` gives.
+    batch_ends : update after each of these numbers of outcomes, counted from the start. With "manual", only
+        `learner.refit()` ends a batch.
+    n_batches : the number of batches, which is one more than that of updates.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius : the confidence radius, gamma, for all batches.
+    radius_scale : multiplies the confidence radius. More explores more. Tune this first.
+    kappa : for `self_concordance`, a bound on the inverse of an arm's least curvature. By default it follows
+        from `param_bound`.
+    self_concordance : count less information for a sample whose logits are uncertain, as the paper's proofs
+        do.
+    second_order : add the paper's second-order term to the width of a confidence interval.
+    refit : "full" fits all samples at each update, so memory grows. "incremental" keeps only a quadratic
+        summary of earlier samples. "buffered" is full for the first `buffer_size` samples, and then
+        incremental. "half" fits the first half of the last batch alone, as in the paper.
+    buffer_size : the most samples that are held before they are summarised.
+    design : how a batch is spread over the arms that are left. "distributional" favours directions that are
+        seldom offered, "g-optimal" looks at the round's arms alone and is faster, and "uniform" gives equal
+        chances.
+    design_sets : the most arm sets of a batch from which a distributional design is learnt.
+    max_phases : the most softmax policies that such a design mixes.
+    design_tolerance : how far from optimal a G-optimal design may be, as a share.
+    nested : an arm that an estimate drops stays dropped. It is False under "planned", and else True.
+    delta : the chance of failure, for the preset "certified".
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.BMNLCB("planned", max_updates=3), fm.SyntheticEnv(), horizon=20_000)
+    >>> result.update_rounds
+    [139, 813, 4089]
     """
 
     name = "b-mnl-cb"

@@ -13,15 +13,23 @@ from .thompson import MOST_PROBABILITY_DRAWS, sampling_constants
 
 @dataclass(frozen=True)
 class EVILL(EstimatingPolicy):
-    """In each round, add a random linear term to the ridge objective, and play the best arm for its minimum.
+    """EVILL: in each round, fit a randomly perturbed loss, and play the best arm for that fit.
 
-    A round takes time in proportion to the number of different samples.
+    It explores much as Thompson sampling does. A round takes time in proportion to the number of different
+    samples, so it suits short runs and fixed arms.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto".
-    radius_scale : multiplies the random term.
-    probability_draws : the fits behind `probabilities` and logged propensities. They change no choice.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius_scale : multiplies the perturbation. More explores more. Tune this first.
+    probability_draws : the draws from which `probabilities` and logged propensities are estimated. They
+        change no choice. Each costs a fit.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.EVILL(radius_scale=0.5), fm.SyntheticEnv(), horizon=200)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "evill"

@@ -16,19 +16,30 @@ from .updating import switching_plan
 
 @dataclass(frozen=True)
 class FALCON(EstimatingPolicy, BudgetedPolicy):
-    """Play each arm with a chance that falls with its estimated gap, and refit only between epochs.
+    """FALCON: play each arm with a chance that falls with its estimated gap to the best, in a few batches.
 
-    With a horizon T there are about log2 log2 T epochs. Without one, each is as long as all before it.
+    Every arm keeps a positive chance, so its log suits `evaluate`. By default it updates about log2 log2 T
+    times in T rounds. Without a horizon it updates whenever its samples have doubled.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto".
-    rate : c in g = c sqrt(N n / (Kd + ln(m ln(n) / delta))), for epoch m after n samples; see `SquareCB`.
-        With the published 1 / 30, play is close to uniform.
-    delta : the failure probability in g.
-    doubling : use the doubling epochs even if there is a horizon.
-    refit, buffer_size : as for `Greedy`.
-    max_updates, batch_ends : other epochs, as for `Greedy`.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    rate : how fast an arm's chance falls with its gap. More explores less. With the published 1 / 30, play is
+        close to uniform.
+    delta : the chance of failure that the formula of those chances allows for.
+    doubling : update whenever the samples have doubled, even if there is a horizon.
+    refit : "full" fits all samples at each update, so memory grows. "incremental" keeps only a quadratic
+        summary of earlier samples. "buffered" is full for the first `buffer_size` samples, and then
+        incremental.
+    buffer_size : the most samples that are held before they are summarised.
+    max_updates : update this many times over the horizon, at the times that `update_schedule` gives.
+    batch_ends : update after each of these numbers of outcomes, counted from the start; or "manual".
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.FALCON(), fm.SyntheticEnv(), horizon=5000)
+    >>> result.update_rounds
+    [142, 1190, 3449]
     """
 
     name = "falcon"

@@ -13,16 +13,23 @@ from .logistic import LogisticPolicy
 
 @dataclass(frozen=True)
 class GLBOMD(LogisticPolicy):
-    """Play the largest optimistic logit, and take one step of online mirror descent for each sample.
+    """GLB-OMD: play the highest upper bound on a logit, and learn by online mirror descent.
 
-    For K = 1 only.
+    It needs `n_outcomes=1`. It updates after every outcome, and keeps no samples.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto"; by default d, as in the authors' experiments.
-    radius_scale : multiplies the radius. At 1 it learns slowly, and some runs lose to uniform play.
-    delta : the failure probability in the radius.
-    step_size : eta; by default 1 + S.
+    regularization : the ridge penalty, lambda, or "auto". By default it is d, as in the authors' experiments.
+    radius_scale : multiplies the confidence radius. More explores more. Tune this first. At 1, some runs lose
+        to uniform play.
+    delta : the chance of failure that the radius allows for.
+    step_size : that of the descent; by default 1 + `param_bound`.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.GLBOMD(), fm.SyntheticEnv(n_outcomes=1), horizon=500)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "glb-omd"

@@ -10,20 +10,33 @@ from .laplace import LaplacePolicy
 
 @dataclass(frozen=True)
 class Greedy(LaplacePolicy):
-    """Play the arm with the largest mean under the ridge estimate.
+    """Play the arm with the largest estimated mean, and never explore.
+
+    It does well where the arms differ from round to round. On fixed arms it can settle on a wrong one for
+    good.
+
+    It updates after every outcome, unless you give one of `switch_factor`, `update_every`, `max_updates` and
+    `batch_ends`.
 
     Parameters
     ----------
-    regularization : the ridge, lambda; "auto" suits it to `param_bound`.
-    switch_factor : refit only when det H has grown by this factor; None refits after every sample.
-    refit : "full" fits all samples again; "incremental" folds new ones into a quadratic summary of the old;
-        "buffered" is full until `buffer_size` samples are held, and then incremental.
-    buffer_size : the most samples that an incremental refit holds between two switches.
-    update_every : update after exactly this many outcomes, and each time as many more; "manual" for never.
-    max_updates : spread at most this many updates over the horizon: see `update_schedule`.
-    batch_ends : update after each of these numbers of outcomes; "manual" for never.
-    half_life : an outcome counts half as much once this many more have arrived.
-    epsilon : the chance of playing a uniformly drawn arm, which lets the log score other policies.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    switch_factor : update only when the determinant of the information matrix has grown by this factor.
+    refit : "full" fits all samples at each update, so memory grows. "incremental" keeps only a quadratic
+        summary of earlier samples. "buffered" is full for the first `buffer_size` samples, and then
+        incremental.
+    buffer_size : the most samples that are held before they are summarised.
+    update_every : update after every so many outcomes. With "manual", only `learner.refit()` updates.
+    max_updates : update this many times over the horizon, at the times that `update_schedule` gives.
+    batch_ends : update after each of these numbers of outcomes, counted from the start; or "manual".
+    half_life : for a parameter that drifts. A sample counts half as much once this many more have arrived.
+    epsilon : the chance of playing a uniformly drawn arm, so that the log can score other policies.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.Greedy(update_every=200), fm.SyntheticEnv(), horizon=500)
+    >>> result.update_rounds
+    [200, 400]
     """
 
     name = "greedy"

@@ -17,17 +17,26 @@ from .schedule import BudgetedPolicy
 
 @dataclass(frozen=True)
 class LinUCB(BudgetedPolicy):
-    """Take the mean reward to be linear in the arm, play optimistically, and refit rarely.
+    """LinUCB: take the mean reward to be linear in the arm, play optimistically, and update rarely.
 
-    Its `theta` is the shortest parameter under which the mean reward has the fitted slope at x = 0.
+    It is the fastest policy that learns, and shows what ignoring the logit model costs. Its `theta` is the
+    shortest parameter under which the mean reward has the fitted slope at x = 0.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto".
-    radius_scale : multiplies the radius.
-    switch_factor : refit when det V has grown by this factor.
-    delta : the failure probability in the radius.
-    max_updates, batch_ends : refit at fixed times instead, as for `Greedy`.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius_scale : multiplies the confidence radius. More explores more. Tune this first.
+    switch_factor : update when the determinant of the played arms' ridged Gram matrix has grown by this
+        factor. `max_updates` or `batch_ends` replaces this rule.
+    delta : the chance of failure that the radius allows for.
+    max_updates : update this many times over the horizon, at the times that `update_schedule` gives.
+    batch_ends : update after each of these numbers of outcomes, counted from the start; or "manual".
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.LinUCB(batch_ends=[50, 200]), fm.SyntheticEnv(), horizon=500)
+    >>> result.update_rounds
+    [50, 200]
     """
 
     name = "linucb"

@@ -9,16 +9,22 @@ from .ofulog_plus import Excess, OFULogPlus
 
 @dataclass(frozen=True)
 class OFUGLB(OFULogPlus):
-    """`OFULogPlus` with a much smaller confidence set, from the likelihood ratio.
+    """OFUGLB: `OFULogPlus` with a much smaller confidence set, which comes from the likelihood ratio.
 
-    For K = 1 only. A round takes time in proportion to the number of samples.
+    It needs `n_outcomes=1`. A round takes time in proportion to the number of samples.
 
     Parameters
     ----------
-    radius_scale : multiplies the radius of the set, so its square multiplies the excess loss allowed.
-        By default 1, or 1 / 8 for the ellipsoid, which at 1 plays like uniform where S is large.
-    delta : the failure probability in that excess.
-    ellipsoid : use an ellipsoid around the fit, which is OFUGLB-e. It needs no search.
+    radius_scale : multiplies the radius of that set, so its square multiplies the extra loss that is allowed.
+        More explores more. By default it is 1, or 1 / 8 for the ellipsoid.
+    delta : the chance of failure that the radius allows for.
+    ellipsoid : use an ellipsoid around the fit as the set, which is faster. This is OFUGLB-e.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.OFUGLB(radius_scale=0.25), fm.SyntheticEnv(n_outcomes=1), horizon=200)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "ofuglb"

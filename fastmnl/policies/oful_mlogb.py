@@ -13,13 +13,23 @@ from .estimates import EstimatingPolicy
 
 @dataclass(frozen=True)
 class OFULMLogB(EstimatingPolicy):
-    """Play optimistically, and take one step of online mirror descent for each sample.
+    """OFUL-MLogB: play optimistically, and take one step of online mirror descent for each outcome.
+
+    It keeps no samples. Its defaults are those of the experiments in the RS-MNL paper, and explore far more
+    than pays.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto"; by default sqrt(K) S (2 (1 + S) + ln(K + 1)).
-    radius_scale : multiplies the radius, ln(K + 1) ln(t) sqrt(Kd).
-    step_size : eta; by default S / 2 + ln(K + 1) / 4.
+    regularization : the ridge penalty, lambda, or "auto". By default it is sqrt(K) S (2 (1 + S) + ln(K + 1)),
+        for S = `param_bound`.
+    radius_scale : multiplies the confidence radius. More explores more. Tune this first.
+    step_size : that of the descent; by default S / 2 + ln(K + 1) / 4.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.OFULMLogB(radius_scale=0.03), fm.SyntheticEnv(), horizon=500)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "oful-mlogb"

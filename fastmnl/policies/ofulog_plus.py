@@ -25,14 +25,22 @@ class Excess(NamedTuple):
 
 @dataclass(frozen=True)
 class OFULogPlus(LogisticPolicy):
-    """Play the best arm for the best parameter whose loss on all samples is near the least.
+    """OFULog+: play the arm that is best under the most favourable parameter that fits the data well.
 
-    For K = 1 only. A round takes time in proportion to the number of samples.
+    It needs `n_outcomes=1`. Its confidence set holds the parameters whose loss is near the least. A round
+    takes time in proportion to the number of samples.
 
     Parameters
     ----------
-    radius_scale : multiplies the radius of the set, so its square multiplies the excess loss allowed.
-    delta : the failure probability in that excess.
+    radius_scale : multiplies the radius of that set, so its square multiplies the extra loss that is allowed.
+        More explores more.
+    delta : the chance of failure that the radius allows for.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.OFULogPlus(radius_scale=0.1), fm.SyntheticEnv(n_outcomes=1), horizon=200)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "ofulog-plus"

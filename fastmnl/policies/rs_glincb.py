@@ -16,19 +16,26 @@ _LARGEST_LOG_KAPPA = 600.0
 
 @dataclass(frozen=True)
 class RSGLinCB(LogisticPolicy):
-    """Explore until every arm is roughly known; then play optimistically, and refit as det H grows.
+    """RS-GLinCB: explore until every arm is roughly known, then play optimistically and update rarely.
 
-    For K = 1 only. It needs a horizon.
+    It needs `n_outcomes=1` and a horizon. With a large `param_bound`, the warm-up can fill the whole run.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto".
-    radius_scale : multiplies the radius of the optimistic choice, beta. The warm-up stays as it is.
-    switch_factor : the growth of det H that causes a refit.
-    delta : the failure probability in the radii.
-    kappa : a bound on 1 / mu'(x.theta); by default 2 + 2 cosh(S).
-    average_estimates : play the average of the warm-up estimate and the main one, not the main one alone.
-        The warm-up estimate stops learning, so the average stays biased.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius_scale : multiplies the confidence radius after the warm-up. More explores more. Tune this first.
+    switch_factor : update when the determinant of the information matrix has grown by this factor.
+    delta : the chance of failure that the radius allows for.
+    kappa : a bound on the inverse of an outcome's variance; by default 2 + 2 cosh(`param_bound`).
+    average_estimates : play by the average of the warm-up's estimate and the latest, as in the experiments of
+        the RS-MNL paper. That average stays biased, so False is better, and is the published algorithm.
+
+    Examples
+    --------
+    >>> policy = fm.RSGLinCB(radius_scale=0.06, average_estimates=False)
+    >>> result = fm.simulate(policy, fm.SyntheticEnv(n_outcomes=1), horizon=500)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "rs-glincb"

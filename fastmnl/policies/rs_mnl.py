@@ -52,33 +52,46 @@ def _check_radius(name: str, value: Any) -> float | str:
 
 @dataclass(frozen=True)
 class RSMNL(UpdatingPolicy):
-    """Play optimistically, and refit only when det H has grown by `switch_factor`.
+    """RS-MNL: play the arm with the highest upper confidence bound, and update the policy rarely.
 
-    A setting left at None comes from the preset.
+    By default it updates when its information about the parameter has grown enough, which takes ever longer.
+    Start with `RSMNL("auto")`. For fewer than about 30 updates, use `BMNLCB("planned")`.
+
+    A setting left at None comes from the preset. Give at most one of `switch_factor`, `update_every`,
+    `max_updates` and `batch_ends`. docs/algorithms.md has the formulas.
 
     Parameters
     ----------
-    preset : "auto" (suits itself to the problem: start here), "practical" or "certified" (its intervals hold
-        with probability 1 - delta, and it refuses settings that would void that), all this project's;
-        "paper" (the authors' experiments) or "theory" (the appendix).
-    regularization : the ridge, lambda; "auto" suits it to `param_bound`.
-    radius : the confidence radius, gamma. One that is given does not grow under "auto". Under "theory",
-        "proved" is the bound in which the proof of the paper's Lemma 8.1 ends.
-    radius_scale : multiplies the radius, wherever it came from. For "theory" it is the unstated constant C.
-    switch_factor : the growth of det H that causes a switch.
-    delta : the failure probability of "certified", and in the formulas of "paper" and "theory".
-    kappa : a bound on 1 / lambda_min(A), used in B; by default derived from `param_bound`.
-    self_concordance : divide each sample's information by B.
-    second_order : use the full width(x; switch_factor), not gamma first(x).
-    frozen : score with the H of the last switch, not the current one.
-    refit : "full" fits all samples again; "incremental" folds new ones into a quadratic summary of the old;
-        "buffered" is full until `buffer_size` samples are held, and then incremental.
-    buffer_size : the most samples that an incremental refit holds before it folds them.
-    update_every : update after exactly this many outcomes, and each time as many more; "manual" for never.
-    max_updates : spread at most this many updates over the horizon: see `update_schedule`.
-    batch_ends : update after each of these numbers of outcomes; "manual" for never.
-    half_life : an outcome counts half as much once this many more have arrived.
-    epsilon : the chance of playing a uniformly drawn arm, which lets the log score other policies.
+    preset : "auto" suits its constants to the problem. "certified" has intervals that are proved to hold, and
+        refuses settings that would void the proof. "practical" has fixed constants, and can settle on a wrong
+        arm. "paper" follows the authors' experiments, and "theory" their appendix.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius : the confidence radius, gamma, for the whole run. With the preset "theory" it may be "proved", the
+        bound that the paper's proof gives.
+    radius_scale : multiplies the confidence radius. More explores more. Tune this first.
+    switch_factor : update when the determinant of the information matrix has grown by this factor.
+    delta : the chance of failure, for the presets "certified", "paper" and "theory".
+    kappa : for `self_concordance`, a bound on the inverse of an arm's least curvature. By default it follows
+        from `param_bound`.
+    self_concordance : count less information for a sample whose logits are uncertain, as the paper's proofs
+        do.
+    second_order : add the paper's second-order term to the width of a confidence interval.
+    frozen : keep the widths fixed between updates. Otherwise they shrink with each arm played.
+    refit : "full" fits all samples at each update, so memory grows. "incremental" keeps only a quadratic
+        summary of earlier samples. "buffered" is full for the first `buffer_size` samples, and then
+        incremental.
+    buffer_size : the most samples that are held before they are summarised.
+    update_every : update after every so many outcomes. With "manual", only `learner.refit()` updates.
+    max_updates : update this many times over the horizon, at the times that `update_schedule` gives.
+    batch_ends : update after each of these numbers of outcomes, counted from the start; or "manual".
+    half_life : for a parameter that drifts. A sample counts half as much once this many more have arrived.
+    epsilon : the chance of playing a uniformly drawn arm, so that the log can score other policies.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.RSMNL("auto"), fm.SyntheticEnv(), horizon=10_000)
+    >>> result.n_updates < 100 and result.total_regret < 0.1 * result.total_uniform_regret
+    True
     """
 
     name = "rs-mnl"

@@ -41,6 +41,12 @@ def update_schedule(problem: Problem, horizon: int, max_updates: int) -> list[in
     Between two of them the information grows by the same factor, so early updates come close together. Update
     i of M comes after p ((1 + T / p)^(i / (M + 1)) - 1) outcomes, where p = 4 K d.
 
+    Parameters
+    ----------
+    problem : gives K and d.
+    horizon : the number of rounds, T.
+    max_updates : M. There are fewer times only if T is at most M.
+
     Examples
     --------
     >>> fm.update_schedule(fm.Problem(dim=3, rewards=[0.2, 1.0], param_bound=2), 20_000, 3)

@@ -12,13 +12,20 @@ from .estimates import EstimatingPolicy
 
 @dataclass(frozen=True)
 class SquareCB(EstimatingPolicy):
-    """Play each arm with a chance that falls with its estimated gap, and refit after every sample.
+    """SquareCB: play each arm with a chance that falls with its estimated gap to the best.
+
+    It updates after every outcome. Every arm keeps a positive chance, so its log suits `evaluate`.
 
     Parameters
     ----------
-    regularization : the ridge, lambda, or "auto".
-    rate : after n samples, an arm whose mean is lower than the best by a share s of the rewards' range has
-        the chance 1 / (N + g s), with g = rate sqrt(N n / (Kd)). At 0, play is uniform.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    rate : how fast an arm's chance falls with its gap. More explores less, and 0 is uniform play.
+
+    Examples
+    --------
+    >>> result = fm.simulate(fm.SquareCB(rate=256), fm.SyntheticEnv(), horizon=500)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "squarecb"

@@ -15,14 +15,34 @@ MOST_PROBABILITY_DRAWS = 1_000_000
 
 @dataclass(frozen=True)
 class Thompson(LaplacePolicy):
-    """Draw a parameter from Normal(theta, radius_scale^2 H^-1) in each round, and play the best arm for it.
+    """Thompson sampling: draw a plausible parameter in each round, and play the best arm for it.
+
+    The draw is from a normal approximation of the posterior. It updates after every outcome, unless you give
+    one of `switch_factor`, `update_every`, `max_updates` and `batch_ends`.
 
     Parameters
     ----------
-    regularization, switch_factor, refit, buffer_size, update_every, max_updates, batch_ends, half_life,
-        epsilon : as for `Greedy`.
-    radius_scale : multiplies the posterior's standard deviation.
-    probability_draws : the draws behind `probabilities` and logged propensities. They change no choice.
+    regularization : the ridge penalty of the fit, lambda. "auto" is min(1, K d / S^2), for S = `param_bound`.
+    radius_scale : multiplies the posterior's standard deviation. More explores more. Tune this first.
+    probability_draws : the draws from which `probabilities` and logged propensities are estimated. They
+        change no choice.
+    switch_factor : update only when the determinant of the information matrix has grown by this factor.
+    refit : "full" fits all samples at each update, so memory grows. "incremental" keeps only a quadratic
+        summary of earlier samples. "buffered" is full for the first `buffer_size` samples, and then
+        incremental.
+    buffer_size : the most samples that are held before they are summarised.
+    update_every : update after every so many outcomes. With "manual", only `learner.refit()` updates.
+    max_updates : update this many times over the horizon, at the times that `update_schedule` gives.
+    batch_ends : update after each of these numbers of outcomes, counted from the start; or "manual".
+    half_life : for a parameter that drifts. A sample counts half as much once this many more have arrived.
+    epsilon : the chance of playing a uniformly drawn arm, so that the log can score other policies.
+
+    Examples
+    --------
+    >>> policy = fm.Thompson(regularization="auto", radius_scale=0.5)
+    >>> result = fm.simulate(policy, fm.SyntheticEnv(), horizon=500)
+    >>> result.total_regret < result.total_uniform_regret
+    True
     """
 
     name = "thompson"

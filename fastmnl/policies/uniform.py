@@ -10,7 +10,16 @@ from ..problem import Problem
 
 @dataclass(frozen=True)
 class Uniform(Policy):
-    """Play every offered arm with the same probability, and learn nothing."""
+    """Play every offered arm with the same chance, and learn nothing.
+
+    Use it to make a log that favours no arm. Every result already has the regret of uniform play.
+
+    Examples
+    --------
+    >>> log = fm.simulate(fm.Uniform(), fm.SyntheticEnv(n_arms=4), horizon=3, record="all").log
+    >>> log.propensities.tolist()
+    [0.25, 0.25, 0.25]
+    """
 
     name = "uniform"
 
