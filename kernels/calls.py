@@ -5,7 +5,7 @@ A kernel that is called in these ways has one signature, which its annotations g
 
 import ctypes
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Annotated, Any, get_args, get_origin
 
@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .compiler.state_type import LinkType, StateType
-from .compiler.together import compile_together
+from .compiler.together import compile_together, expect
 from .state.fields import dtype_of
 
 # A Python function of one integer that a kernel can call, at its `callback_address`.
@@ -48,7 +48,7 @@ def signature_of(function: Any) -> Any:
 @cache
 def _compiled(kernel: Any) -> Any:
     signature = signature_of(kernel)
-    kernel.compile(signature.args)
+    compile_together([(kernel, signature.args)])
     compiled = kernel.overloads[signature.args]
     if types.unliteral(compiled.signature.return_type) != signature.return_type:
         raise TypeError(f"{kernel.__name__} returns {compiled.signature.return_type}, against its annotation")
@@ -66,6 +66,11 @@ def addresses_of(kernels: Sequence[Any]) -> list[int]:
     compile_together([(kernel, signature_of(kernel).args) for kernel in kernels])
     compiled = map(_compiled, kernels)
     return [each.library.get_pointer_to_function(each.fndesc.llvm_func_name) for each in compiled]
+
+
+def expect_kernels(kernels: Iterable[Any]) -> None:
+    """Let these kernels compile beside the next ones that have to, so that all cores have work."""
+    expect((kernel, signature_of(kernel).args) for kernel in kernels)
 
 
 def callback_address(callback: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from .compiler.dispatchers import Dispatcher, KernelDispatcher, StoredDispatcher, bind
+from .compiler.dispatchers import Dispatcher, StoredDispatcher, bind
 from .compiler.linking import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,14 +27,9 @@ def uncached(function: Function) -> Function:
     return cast(Function, Dispatcher(function, uncached, KernelCompiler, **_FLAGS))
 
 
-def cached(function: Function, *parts: Any) -> Function:
-    """Compile a function once for all its callers, and keep it on disk. It is `bound` to `parts`."""
-    return cast(Function, StoredDispatcher(function, cached, KernelCompiler, **_FLAGS))
-
-
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk. Other kernels may call it too."""
-    dispatcher = KernelDispatcher(function, kernel, KernelCompiler, **_FLAGS)
+    dispatcher = StoredDispatcher(function, kernel, KernelCompiler, **_FLAGS)
     dispatcher.as_helper = helper(function)
     return cast(Function, dispatcher)
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,7 +21,7 @@ from numba import float64, int64, types
 from numba.core import event
 
 from fastmnl.kernels import jit
-from fastmnl.kernels.compiler import notice, store, together
+from fastmnl.kernels.compiler import assistants, notice, store, together
 from fastmnl.kernels.compiler.naming import describe
 
 ROOT = Path(__file__).parents[1]
@@ -64,7 +65,7 @@ def plain(x):
 
 def fresh(function=plain, **parts):
     """A kernel that has to go to the disk, as in a new process."""
-    return jit.cached(jit.bound(function, **parts))
+    return jit.kernel(jit.bound(function, **parts))
 
 
 def compilations(kernel):
@@ -81,9 +82,12 @@ def folder(tmp_path, monkeypatch):
 
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(store, "in_use", set())
+    monkeypatch.setattr(together, "_expected", {})
+    monkeypatch.setattr(together, "_BYTES_PER_ASSISTANT", 1)
     numba.config.reload_config()
     forget()
     yield store.writable_folder()
+    assistants.dismiss()
     monkeypatch.undo()
     numba.config.reload_config()
     forget()
@@ -195,24 +199,51 @@ def test_a_pickled_kernel_is_the_same_kernel():
     assert pickle.loads(pickle.dumps(nested)).stored_name((int64,)) == nested.stored_name((int64,))
 
 
-def test_an_assistant_compiles_while_this_process_does(folder, monkeypatch, capsys):
+class WaitFor(event.Listener):
+    """Holds up this process's compiler until another has written a file."""
+
+    def __init__(self, file):
+        self.file, self.patience = file, iter(range(1, 600))
+
+    def on_start(self, compilation):
+        while not self.file.exists() and next(self.patience, False):
+            time.sleep(0.1)
+
+    def on_end(self, compilation):
+        pass
+
+
+def test_one_assistant_compiles_beside_this_process_and_then_ends(folder, monkeypatch, capsys):
     monkeypatch.setattr(together, "cpu_count", lambda: 2)
-    kernels = [fresh(template, part=each) for each in (double, triple)]
-    last, pause = folder / kernels[1].stored_name((int64,)), threading.Event()
-
-    class Slow(event.Listener):
-        def on_start(self, compilation):
-            while not last.exists() and next(patience, False):
-                pause.wait(0.1)
-
-        def on_end(self, compilation):
-            pass
-
-    patience = iter(range(1, 600))
-    with event.install_listener("numba:compile", Slow()):
-        together.compile_together((kernel, (int64,)) for kernel in kernels)
-    assert [(kernel(5), compilations(kernel)) for kernel in kernels] == [(11, 1), (16, 0)]
+    monkeypatch.setattr(assistants, "_IDLE_SECONDS", 600)
+    needed, expected = fresh(template, part=double), fresh()
+    together.expect([(expected, (int64,))])
+    with event.install_listener("numba:compile", WaitFor(folder / expected.stored_name((int64,)))):
+        together.compile_together([(needed, (int64,))])
+    assert expected.signatures == [(int64,)]
+    assert [(kernel(5), compilations(kernel)) for kernel in (needed, expected)] == [(11, 1), (6, 0)]
+    (assistant,) = assistants._idle
+    monkeypatch.setattr(assistants, "_IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(subprocess, "Popen", lambda *arguments, **options: pytest.fail("a second assistant"))
+    together.compile_together([(needed, (float64,)), (expected, (float64,))])
+    assistant._timer.join()
+    assert assistant._process.returncode is not None and not assistants._idle
     assert capsys.readouterr().err.count("this happens once") == 1
+
+
+def test_an_expected_kernel_waits_until_something_has_to_compile(folder):
+    fresh()(1)
+    together.expect([(expected := fresh(template, part=double), (int64,))])
+    together.compile_together([(fresh(), (int64,))])
+    assert not expected.signatures
+
+
+def test_the_slowest_kernel_goes_first(folder, monkeypatch):
+    monkeypatch.setattr(together, "cpu_count", lambda: 1)
+    small, large = fresh(), fresh(template, part=double)
+    with event.install_recorder("numba:compile") as recorder:
+        together.compile_together([(small, (int64,)), (large, (int64,))])
+    assert recorder.buffer[0][1].data["dispatcher"] is large
 
 
 @pytest.mark.parametrize("executable", ["/no/such/python", shutil.which("false")])

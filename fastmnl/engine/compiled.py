@@ -84,6 +84,9 @@ class CompiledPolicy(Policy):
     def _plan(self, problem: Problem, horizon: int | None) -> Plan:
         return Plan(Compiled, {}, self._shown())
 
+    def _kernels(self, problem: Problem, horizon: int | None) -> list[Any]:
+        return []  # They are made from what the user's `start` returns.
+
     def _agent(self, problem: Problem, horizon: int | None, seed: int) -> Agent:
         start, choose, learn = self.functions
         # A copy, so that runs share nothing even if `start` hands out the same arrays each time.

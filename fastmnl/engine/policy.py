@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from ..inputs import _checks, _limits
 from ..inputs.settings import Settings
+from ..kernels.state.layouts import layout_of
 from ..problem import Problem
 from .agent import Agent, Plan
 from .learner import Learner
@@ -68,6 +69,11 @@ class Policy(Settings, ABC):
 
     def _agent(self, problem: Problem, horizon: int | None, seed: int) -> Agent:
         return Agent(self.name, self._plan(problem, horizon), problem, horizon, seed)
+
+    def _kernels(self, problem: Problem, horizon: int | None) -> list[Any]:
+        """Those that a learner links to. Listing them compiles nothing."""
+        plan = self._plan(problem, horizon)
+        return list(layout_of(plan.kind, plan.state_settings(problem, horizon, 1)).kernels.values())
 
     def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
         """Log a warning if these settings suit the problem badly."""

@@ -14,9 +14,10 @@ from ..io.archive import Archive, Entries, nested
 from ..io.old_formats import upgraded_tally
 from ..kernels.calls import entry_point
 from ..kernels.play.rounds import Rounds
-from ..kernels.simulation.simulator import Simulator, play_for_a_slice, tally_block
+from ..kernels.simulation.simulator import Simulator, advance, play_block, play_for_a_slice, tally_block
 from ..kernels.vector.layout import Floats, Integers
 from ..kernels.world.block import Block
+from ..kernels.world.world import make_block
 from .agent import Agent
 from .scheduler import Scheduler
 from .sizing import simulator_settings
@@ -25,6 +26,9 @@ from .users_policy import UsersAgent
 
 # Is shown each block once it is played, with the rounds that hold its choices and their probabilities.
 Watcher: TypeAlias = Callable[[Block, Rounds], None]
+
+# What any run needs, whatever its policy and its environment.
+SIMULATOR_KERNELS = make_block, play_block, advance, play_for_a_slice
 
 _EVEN_MARKS = 500
 _MARKS_PER_DECADE = 40

@@ -14,12 +14,13 @@ from ..engine.agent import Agent
 from ..engine.many_seeds import Played, load_many_seeds, play_many
 from ..engine.players import start_learner
 from ..engine.policy import Policy
-from ..engine.simulation import Simulation, Watcher, recorded_rounds
+from ..engine.simulation import SIMULATOR_KERNELS, Simulation, Watcher, recorded_rounds
 from ..engine.sizing import cache_bytes
 from ..engine.users_policy import as_agent
 from ..environments.base import Environment, Instance
 from ..inputs import _checks, _limits
 from ..io.archive import Archive, Entries, nested, versions
+from ..kernels.calls import expect_kernels
 from ..kernels.play.rounds import Rounds
 from ..kernels.vector.layout import Integers
 from ..kernels.world.block import Block
@@ -53,6 +54,7 @@ def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> t
         raise TypeError(f"env must be a fastmnl environment such as SyntheticEnv(), not {found}")
     horizon, delay = _checks.whole("horizon", horizon), _checks.whole("delay", delay, 0)
     record = _checks.one_of("summary", "all")("record", record)
+    expect_kernels(SIMULATOR_KERNELS)
     instance = env.instance()
     instance._check_horizon(horizon)
     _limits.check_memory(
@@ -60,6 +62,8 @@ def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> t
         f"a run of {horizon:,} rounds",
         'shorten the horizon, or avoid record="all" and settings that keep every sample',
     )
+    if _is_plain(policy):
+        expect_kernels(policy._kernels(instance.problem, horizon))
     return horizon, record, delay
 
 

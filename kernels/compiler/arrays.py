@@ -1,17 +1,34 @@
-"""Arrays that kernels make from a pointer and a shape."""
+"""Making and reading arrays in few instructions. Numba's way goes through memory, which LLVM must undo."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
 _WORD = ir.IntType(64)
 
 
 def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
     """A C-ordered array that owns no memory."""
-    array, strides = context.make_array(kind)(context, builder), [_WORD(kind.dtype.bitwidth // 8)]
+    model, strides, count = context.data_model_manager[kind], [_WORD(kind.dtype.bitwidth // 8)], shape[0]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    data = builder.bitcast(data, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return array._getvalue()
+        count = builder.mul(count, length, flags=["nsw"])
+    members = {
+        "nitems": count,
+        "itemsize": strides[-1],
+        "data": builder.bitcast(data, context.get_data_type(kind.dtype).as_pointer()),
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+    }
+    array = model.get_value_type()(None)
+    for name, value in members.items():
+        array = model.set(builder, array, value, name)
+    return array
+
+
+def array_view(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """What `cgutils.get_item_pointer` needs of an array."""
+    model = context.data_model_manager[kind]
+    return SimpleNamespace(**{name: model.get(builder, array, name) for name in ("data", "shape", "strides")})

@@ -12,7 +12,7 @@ from llvmlite import binding
 from .naming import digest
 
 # Raise it when `dispatchers` or `store` change what a file holds.
-_FORMAT = 1
+_FORMAT = 2
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT", "ENABLE_AVX")
 
 

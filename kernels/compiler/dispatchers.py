@@ -1,8 +1,10 @@
 """Numba's dispatchers, changed to keep their machine code in the `store` and to pickle by name."""
 
+import gc
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from types import FunctionType
 from typing import Any
@@ -76,13 +78,19 @@ class Dispatcher(CPUDispatcher):
 
 
 class StoredDispatcher(Dispatcher):
-    """Compiles only what no process has compiled before."""
+    """Compiles only what no process has compiled before. Other kernels take the function in as a helper."""
+
+    as_helper: Any
 
     def __init__(self, source: Any, decorator: Callable[..., Any], compiler: type, **flags: Any) -> None:
         # The copy is renamed for each signature.
         super().__init__(_copy(source, source.__globals__), decorator, compiler, **flags)
         self.__wrapped__ = source
         self._description = describe(source)  # Now, since the files may be edited while this process runs.
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.as_helper._numba_type_
 
     def stored_name(self, signature: Signature) -> str:
         return f"{self.__name__}_{digest(self._description + describe(signature))}"
@@ -104,7 +112,8 @@ class StoredDispatcher(Dispatcher):
                 if (wait or held is not False) and not self.load(signature):
                     # Code from many processes meets in one, where no two symbols may share a name.
                     self.py_func.__qualname__ = name
-                    super().compile(signature)
+                    with _without_collections():
+                        super().compile(signature)
                     _save(name, self.overloads[signature])
 
     def load(self, signature: Signature) -> bool:
@@ -135,14 +144,16 @@ class StoredDispatcher(Dispatcher):
         self.add_overload(compiled)
 
 
-class KernelDispatcher(StoredDispatcher):
-    """Python calls the function as it is kept on disk. Other kernels take it in as a helper."""
-
-    as_helper: Any
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self.as_helper._numba_type_
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The compiler makes millions of objects that stay, and collections would walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _save(name: str, compiled: Any) -> None:

@@ -7,9 +7,11 @@ their callers. For a loop that is eight calls deep, that is most of the time spe
 from types import SimpleNamespace
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+from .passes import kernel_pipeline
 
 
 class _Library(JITCodeLibrary):
@@ -24,26 +26,41 @@ class _Library(JITCodeLibrary):
                     block.terminator.set_metadata("llvm.loop", loop)
         super().add_ir_module(module)
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
 
 class _HelperLibrary(_Library):
     """Only keeps its code, for the kernels that link it in."""
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
-    def _optimize_functions(self, module: Any) -> None:
-        pass
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """For a user's compiled function, which expects the callees too."""
+        module = super()._get_module_for_linking().clone()
+        _link_callees(module, self)
+        return module
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
 
 
 class _KernelLibrary(_Library):
+    def finalize(self) -> None:
+        _link_callees(self._final_module, self)
+        self._linking_libraries: list[Any] = []
+        super().finalize()
+
+    def serialize_using_object_code(self) -> Any:
+        """Numba would add the bitcode, to link it into callers. Loading needs only the names in it."""
+        module = self._final_module
+        symbols = (each for each in (*module.functions, *module.global_variables) if not each.is_declaration)
+        names = "\n".join(f'@"{each.name}" = global i8 0' for each in symbols if each.name.startswith("_ZN"))
+        return self.name, "object", (self._get_compiled_object(), binding.parse_assembly(names).as_bitcode())
+
     def _optimize_final_module(self) -> None:
         # A helper that nothing else can call need not be passed the parts of a state that it does not use.
         for function in self._final_module.functions:
@@ -54,8 +71,27 @@ class _KernelLibrary(_Library):
         super()._optimize_final_module()
 
 
+def _callees(library: Any, found: dict[Any, None]) -> dict[Any, None]:
+    """All that a library needs, each after those that it calls."""
+    for callee in library._linking_libraries:
+        if callee not in found:
+            if isinstance(callee, _HelperLibrary):
+                _callees(callee, found)
+            found[callee] = None
+    return found
+
+
+def _link_callees(module: Any, library: Any) -> None:
+    # Callers go first, since LLVM leaves out what nothing calls yet.
+    for callee in reversed(_callees(library, {})):
+        module.link_in(JITCodeLibrary._get_module_for_linking(callee), preserve=True)
+
+
 class _OwnLibrary(Compiler):
     library_class: type
+
+    def define_pipelines(self) -> list[Any]:
+        return [kernel_pipeline(self.state)]
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)

@@ -14,8 +14,9 @@ import numpy as np
 from numba import types
 
 _IMPORT = re.compile(r"^from ((?:\.|fastmnl\.kernels)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-# Of this package, only three modules have a say in the machine code.
-_BOOKKEEPING = re.compile(rf"{re.escape(__name__.rpartition('.')[0])}\.(?!(arrays|linking|state_type)$)")
+# Of this package, only these modules have a say in the machine code.
+_GENERATORS = "arrays|linking|passes|state_type"
+_BOOKKEEPING = re.compile(rf"{re.escape(__name__.rpartition('.')[0])}\.(?!({_GENERATORS})$)")
 
 
 def digest(text: str) -> str:

@@ -1,48 +1,75 @@
-"""Compiling independent kernels side by side, in this process and in assistants that it starts.
+"""Compiling independent kernels side by side, in this process and in its assistants.
 
-All go through one list, and each takes the next kernel whose lock is free. The results meet on disk.
+All go through one list, the slowest kernel first, and each takes the next whose lock is free.
 """
 
-import os
-import pickle
-import subprocess
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from tempfile import TemporaryFile
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
-import numba
-from numba.core.serialize import dumps
 from tqdm import tqdm
 
 from fastmnl.inputs._limits import cpu_count
 
 from . import notice, store
-from .dispatchers import Signature, StoredDispatcher, compiler_lock
+from .dispatchers import Dispatcher, Signature, StoredDispatcher, compiler_lock
 
-Wanted = list[tuple[StoredDispatcher, Signature]]
+Wanted: TypeAlias = tuple[Any, Signature]
 
 # Each takes about 300 MB, and the largest kernel bounds the gain.
 _MOST_ASSISTANTS = 7
+# About this much bytecode compiles in the time that an assistant takes to start.
+_BYTES_PER_ASSISTANT = 10_000
+
+_expected: dict[Wanted, None] = {}
 
 
-def compile_together(kernels: Iterable[tuple[Any, Signature]]) -> None:
-    """Make each kernel ready for its signature, as its `compile` would. List the slowest to compile first."""
-    kernels = [(kernel, signature) for kernel, signature in kernels if signature not in kernel.overloads]
-    if not kernels:
+def expect(kernels: Iterable[Wanted]) -> None:
+    """Name kernels that will soon be needed. They join the next list that has anything to compile."""
+    _expected.update(dict.fromkeys(_unready(kernels)))
+
+
+def compile_together(kernels: Iterable[Wanted]) -> None:
+    """Make each kernel ready for its signature, as its `compile` would."""
+    if not (needed := _unready(kernels)):
         return
     with compiler_lock:
-        stored = [pair for pair in dict.fromkeys(kernels) if isinstance(pair[0], StoredDispatcher)]
-        missing = [(kernel, signature) for kernel, signature in stored if not kernel.load(signature)]
-        if len(missing) > 1 and not store.filling:
-            _share_out(missing)
-        for kernel, signature in kernels:
+        if _missing(needed) and not store.filling:
+            expected = list(_expected)
+            _expected.clear()
+            _share_out(_missing(needed + expected))
+        for kernel, signature in needed:
             kernel.compile(signature)
 
 
-def _share_out(missing: Wanted) -> None:
+def _unready(kernels: Iterable[Wanted]) -> list[Wanted]:
+    return [(kernel, signature) for kernel, signature in kernels if signature not in kernel.overloads]
+
+
+def _missing(kernels: list[Wanted]) -> list[Wanted]:
+    """Load those that are on disk, and return the others that belong there."""
+    stored = [pair for pair in dict.fromkeys(kernels) if isinstance(pair[0], StoredDispatcher)]
+    return [(kernel, signature) for kernel, signature in stored if not kernel.load(signature)]
+
+
+def _bytecode_size(kernel: Any) -> int:
+    """Of a kernel and its helpers. The time to compile it is roughly in proportion."""
+    functions = [kernel.__wrapped__]
+    for function in functions:
+        named = map(function.__globals__.get, function.__code__.co_names)
+        called = [each.__wrapped__ for each in named if isinstance(each, Dispatcher)]
+        functions += [each for each in called if each not in functions]
+    return sum(len(function.__code__.co_code) for function in functions)
+
+
+def _share_out(missing: list[Wanted]) -> None:
+    from .assistants import assisting  # A warm start needs none.
+
     notice.announce()
+    sizes = {pair: _bytecode_size(pair[0]) for pair in missing}
+    missing = sorted(missing, key=sizes.__getitem__, reverse=True)
+    worthwhile = sum(sizes.values()) // _BYTES_PER_ASSISTANT
+    count = min(cpu_count() - 1, len(missing) - 1, worthwhile, _MOST_ASSISTANTS)
     bar = tqdm(
         total=len(missing),
         desc="Compiling kernels, once",
@@ -50,51 +77,9 @@ def _share_out(missing: Wanted) -> None:
         leave=False,
         disable=None if sys.stderr else True,
     )
-    with bar, _assistants(missing):
+    # Of many workers that start at once, only one gets assistants. Without locks, none could share the work.
+    with bar, store.lock("assistants", wait=False) as held, assisting(missing, count if held else 0):
         for wait in (False, True):
             for kernel, signature in missing:
                 kernel.provide(signature, wait)
-                bar.update(sum(each.load(types) for each, types in missing) - bar.n)
-
-
-@contextmanager
-def _assistants(missing: Wanted) -> Iterator[None]:
-    # Of many workers that start at once, only one gets assistants. Without locks, none could share the work.
-    with store.lock("assistants", wait=False) as held, ExitStack() as stack:
-        if held and sys.executable and not getattr(sys, "frozen", False):
-            try:
-                orders = dumps(missing)
-                for _ in range(min(cpu_count() - 1, len(missing) - 1, _MOST_ASSISTANTS)):
-                    stack.enter_context(_assistant(orders))
-            except Exception as error:  # Pickling can raise anything.
-                store.log.info("cannot start a process to help compile: %r", error)
-        yield
-
-
-@contextmanager
-def _assistant(orders: bytes) -> Iterator[None]:
-    variables = {
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        "NUMBA_CACHE_DIR": numba.config.CACHE_DIR and str(store.chosen_root()),
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-    with TemporaryFile() as given, TemporaryFile() as said:
-        given.write(orders)
-        given.seek(0)
-        command = [sys.executable, "-P", "-m", __name__]
-        process = subprocess.Popen(command, stdin=given, stdout=said, stderr=said, env=os.environ | variables)
-        try:
-            yield
-            if process.poll():
-                said.seek(0)
-                store.log.info("a process failed to help compile: %s", said.read().decode(errors="replace"))
-        finally:
-            process.kill()
-            process.wait()
-
-
-if __name__ == "__main__":
-    with store.fill():
-        for ordered, types in pickle.load(sys.stdin.buffer):
-            ordered.provide(types, wait=False)
-    os._exit(0)  # Tearing down the compiler would take time from the others.
+                bar.update(len(missing) - len(_missing(missing)) - bar.n)

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from ..compiler.arrays import array_view
+
 LANES = 16
 
 Pack: TypeAlias = Any
@@ -104,7 +106,7 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, span: Any) -> Any:
     """Point at array[index], a missing last index being 0. NUMBA_BOUNDSCHECK checks `span` elements on."""
-    view = context.make_array(kind)(context, builder, array)
+    view = array_view(context, builder, kind, array)
     position = cgutils.unpack_tuple(builder, index)
     position += [_INT64(0)] * (kind.ndim - len(position))
     checked = context.enable_boundscheck

@@ -1,0 +1,118 @@
+"""Processes that compile beside this one. Each is sent lists of kernels, and leaves its work on disk.
+
+One takes a second to start, and gets quicker with each helper that it has compiled. So it stays for a few
+seconds, in case there is more to do.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryFile
+from typing import Any
+
+import numba
+from numba.core.serialize import dumps
+
+from . import store
+
+_IDLE_SECONDS = 5.0
+
+
+class _Assistant:
+    def __init__(self) -> None:
+        variables = {
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            "NUMBA_CACHE_DIR": numba.config.CACHE_DIR and str(store.chosen_root()),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self.origin, self._said = _origin(), TemporaryFile()  # noqa: SIM115
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=self._said,
+            stderr=self._said,
+            env=os.environ | variables,
+        )
+
+    def send(self, orders: bytes) -> None:
+        self._process.stdin.write(orders)
+        self._process.stdin.flush()
+
+    def rest(self) -> None:
+        self._timer = threading.Timer(_IDLE_SECONDS, lambda: self.claim() and self.end())
+        self._timer.daemon = True
+        _idle.append(self)
+        self._timer.start()
+
+    def claim(self) -> bool:
+        """Take it from the idle ones. Of two threads that try, one succeeds."""
+        self._timer.cancel()
+        with suppress(ValueError):
+            _idle.remove(self)
+            return True
+        return False
+
+    def has_failed(self) -> bool:
+        return self._process.poll() is not None
+
+    def end(self) -> None:
+        if self.has_failed():
+            self._said.seek(0)
+            store.log.info("a process failed to help compile: %s", self._said.read().decode(errors="replace"))
+        self._process.kill()
+        self._process.wait()
+        with self._said, suppress(OSError):
+            self._process.stdin.close()
+
+
+_idle: list[_Assistant] = []
+
+
+def _origin() -> tuple[Any, ...]:
+    """A forked process has no use for its parent's assistants, nor has one that has changed its cache."""
+    return os.getpid(), store.writable_folder()
+
+
+@atexit.register
+def dismiss() -> None:
+    for assistant in list(_idle):
+        if assistant.origin[0] == os.getpid() and assistant.claim():
+            assistant.end()
+
+
+@contextmanager
+def assisting(kernels: list[Any], count: int) -> Iterator[None]:
+    """Set the idle assistants to work on these, and new ones until there are `count`."""
+    team = [each for each in list(_idle) if each.origin == _origin() and each.claim()]
+    try:
+        try:
+            while len(team) < count and sys.executable and not getattr(sys, "frozen", False):
+                team.append(_Assistant())
+            orders = dumps(kernels)
+            for assistant in team:
+                assistant.send(orders)
+        except Exception as error:  # Pickling can raise anything.
+            store.log.info("cannot have a process help to compile: %r", error)
+        yield
+    except BaseException:
+        for assistant in team:
+            assistant.end()
+        raise
+    for assistant in team:
+        if assistant.has_failed():
+            assistant.end()
+        else:
+            assistant.rest()
+
+
+if __name__ == "__main__":
+    with store.fill(), suppress(EOFError):
+        while True:
+            for kernel, signature in pickle.load(sys.stdin.buffer):
+                kernel.provide(signature, wait=False)
+    os._exit(0)  # Tearing down the compiler would take time from the others.
