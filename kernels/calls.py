@@ -35,7 +35,11 @@ def _numba_type(annotation: Any) -> Any:
     if hasattr(annotation, "_fields"):
         members = list(map(_numba_type, annotation.__annotations__.values()))
         return types.BaseTuple.from_types(members, annotation)
-    return _PLAIN_TYPES.get(annotation) or annotation._numba_type_
+    if kind := _PLAIN_TYPES.get(annotation) or getattr(annotation, "_numba_type_", None):
+        return kind
+    raise TypeError(
+        f"{annotation} does not give a kernel one type; an array's must name its axes, as Matrix does"
+    )
 
 
 @cache

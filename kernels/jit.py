@@ -5,8 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from .compiler.dispatchers import Dispatcher, StoredDispatcher, bind
-from .compiler.linking import HelperCompiler, KernelCompiler
+from .compiler.dispatchers import Dispatcher, KernelDispatcher, StoredDispatcher, bind
+from .compiler.linking import HelperCompiler, KernelCompiler, LinkableCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,9 +27,14 @@ def uncached(function: Function) -> Function:
     return cast(Function, Dispatcher(function, uncached, KernelCompiler, **_FLAGS))
 
 
+def cached(function: Function) -> Function:
+    """Compile a function that users' compiled code calls, and keep it on disk in a form that it can link."""
+    return cast(Function, StoredDispatcher(function, cached, LinkableCompiler, **_FLAGS))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk. Other kernels may call it too."""
-    dispatcher = StoredDispatcher(function, kernel, KernelCompiler, **_FLAGS)
+    dispatcher = KernelDispatcher(function, kernel, KernelCompiler, **_FLAGS)
     dispatcher.as_helper = helper(function)
     return cast(Function, dispatcher)
 

@@ -191,6 +191,12 @@ def test_what_compiles_to_other_code_has_another_name():
         describe(threading.Lock())
 
 
+def test_a_users_function_can_link_a_cached_one_from_disk(folder):
+    jit.cached(jit.bound(template, part=double))(1)
+    loaded = jit.cached(jit.bound(template, part=double))
+    assert (numba.njit(lambda x: loaded(x))(5), compilations(loaded)) == (11, 0)
+
+
 def test_a_pickled_kernel_is_the_same_kernel():
     from fastmnl.kernels.model.widths import score_first_order
 

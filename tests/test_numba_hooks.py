@@ -26,7 +26,12 @@ ROOT = Path(__file__).parents[1]
 # What Numba documents for extensions.
 PUBLIC = {"numba.extending", "numba.types", "numba.core.cgutils", "numba.core.event", "numba.core.errors"}
 OVERRIDES = {
-    JITCodeLibrary: [linking._Library, linking._HelperLibrary, linking._KernelLibrary],
+    JITCodeLibrary: [
+        linking._Library,
+        linking._HelperLibrary,
+        linking._LinkableLibrary,
+        linking._KernelLibrary,
+    ],
     Compiler: [linking._OwnLibrary],
 }
 HOOKS = [

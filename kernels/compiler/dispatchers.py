@@ -78,19 +78,13 @@ class Dispatcher(CPUDispatcher):
 
 
 class StoredDispatcher(Dispatcher):
-    """Compiles only what no process has compiled before. Other kernels take the function in as a helper."""
-
-    as_helper: Any
+    """Compiles only what no process has compiled before."""
 
     def __init__(self, source: Any, decorator: Callable[..., Any], compiler: type, **flags: Any) -> None:
         # The copy is renamed for each signature.
         super().__init__(_copy(source, source.__globals__), decorator, compiler, **flags)
         self.__wrapped__ = source
         self._description = describe(source)  # Now, since the files may be edited while this process runs.
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self.as_helper._numba_type_
 
     def stored_name(self, signature: Signature) -> str:
         return f"{self.__name__}_{digest(self._description + describe(signature))}"
@@ -142,6 +136,16 @@ class StoredDispatcher(Dispatcher):
         compiled = CompileResult._rebuild(self.targetctx, *parts)
         self.targetctx.insert_user_function(compiled.entry_point, compiled.fndesc, [compiled.library])
         self.add_overload(compiled)
+
+
+class KernelDispatcher(StoredDispatcher):
+    """Python calls the function as it is kept on disk. Other kernels take it in as a helper."""
+
+    as_helper: Any
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.as_helper._numba_type_
 
 
 @contextmanager

@@ -48,18 +48,11 @@ class _HelperLibrary(_Library):
         return 0
 
 
-class _KernelLibrary(_Library):
+class _LinkableLibrary(_Library):
     def finalize(self) -> None:
         _link_callees(self._final_module, self)
         self._linking_libraries: list[Any] = []
         super().finalize()
-
-    def serialize_using_object_code(self) -> Any:
-        """Numba would add the bitcode, to link it into callers. Loading needs only the names in it."""
-        module = self._final_module
-        symbols = (each for each in (*module.functions, *module.global_variables) if not each.is_declaration)
-        names = "\n".join(f'@"{each.name}" = global i8 0' for each in symbols if each.name.startswith("_ZN"))
-        return self.name, "object", (self._get_compiled_object(), binding.parse_assembly(names).as_bitcode())
 
     def _optimize_final_module(self) -> None:
         # A helper that nothing else can call need not be passed the parts of a state that it does not use.
@@ -69,6 +62,15 @@ class _KernelLibrary(_Library):
                 # The JIT would bind later callers of the old name to this copy, which takes other arguments.
                 function.name += ".local"
         super()._optimize_final_module()
+
+
+class _KernelLibrary(_LinkableLibrary):
+    def serialize_using_object_code(self) -> Any:
+        """Numba would add the bitcode, to link it into callers. Loading needs only the names in it."""
+        module = self._final_module
+        symbols = (each for each in (*module.functions, *module.global_variables) if not each.is_declaration)
+        names = "\n".join(f'@"{each.name}" = global i8 0' for each in symbols if each.name.startswith("_ZN"))
+        return self.name, "object", (self._get_compiled_object(), binding.parse_assembly(names).as_bitcode())
 
 
 def _callees(library: Any, found: dict[Any, None]) -> dict[Any, None]:
@@ -101,6 +103,10 @@ class _OwnLibrary(Compiler):
 
 class HelperCompiler(_OwnLibrary):
     library_class = _HelperLibrary
+
+
+class LinkableCompiler(_OwnLibrary):
+    library_class = _LinkableLibrary
 
 
 class KernelCompiler(_OwnLibrary):
