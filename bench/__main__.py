@@ -24,10 +24,9 @@ SECTIONS = sorted(
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", argument_default=argparse.SUPPRESS)
     parser.add_argument("sections", nargs="*", metavar="SECTION", default=SECTIONS, help=", ".join(SECTIONS))
-    parser.add_argument("--commit", metavar="REF", help="what `against` times the working tree against")
-    parser.add_argument(
-        "--rows", nargs="+", metavar="NAME", help="rows of `against`, as in: long-paper 'short*'"
-    )
+    parser.add_argument("--commit", metavar="REF", help="the other side, a commit or a checkout's folder")
+    parser.add_argument("--rows", nargs="+", metavar="NAME", help="of `against` or `targets`, as in 'short*'")
+    parser.add_argument("--shrink", type=int, metavar="N", help="play 1 / N of the rounds, for a trial")
     options = vars(parser.parse_args())
     if unknown := set(options["sections"]) - set(SECTIONS):
         parser.error(f"unknown section {unknown.pop()}")

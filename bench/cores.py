@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import fastmnl as fm
 
+from .against import MANY_SEEDS
 from .measure import POLICIES, SHORT_SEEDS, USUAL, best_seconds, comparing, drawing, show, simulating
 
 PRACTICAL, PAPER, BATCHED = POLICIES
@@ -32,9 +33,9 @@ class FollowSuccess:
 Works = Callable[[int], Callable[[], list[fm.Result]]]
 
 
-def short_runs(policy: Any, horizon: int, **options: str) -> Works:
+def short_runs(policy: Any, horizon: int, seeds: int = SHORT_SEEDS, **options: str) -> Works:
     """One core needs no other process, so the options are for two."""
-    work = partial(comparing, policy, USUAL.env(), horizon, SHORT_SEEDS)
+    work = partial(comparing, policy, USUAL.env(), horizon, seeds)
     return lambda n_jobs: work(n_jobs, **options) if n_jobs > 1 else work(1)
 
 
@@ -47,6 +48,7 @@ def one_run(policy: Any, horizon: int) -> Works:
 
 
 WORKS = {
+    f"`compare` of {PRACTICAL}, T = 1000, {MANY_SEEDS} seeds": short_runs(fm.RSMNL(), 1000, MANY_SEEDS),
     f"`compare` of {PRACTICAL}, T = 5000": short_runs(fm.RSMNL(), 5000),
     f"`compare` of {BATCHED}, T = 5000": short_runs(fm.BMNLCB(), 5000),
     "`compare` of a Python policy, T = 2000": short_runs(FollowSuccess(), 2000),
@@ -83,4 +85,4 @@ def machine() -> dict[str, Any]:
 
 def main() -> None:
     show([*(speed_up(name, works) for name, works in WORKS.items()), machine()])
-    print(f"Each `compare` has {SHORT_SEEDS} seeds.")
+    print(f"Each other `compare` has {SHORT_SEEDS} seeds.")

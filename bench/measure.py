@@ -4,8 +4,9 @@ import math
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatch
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -31,8 +32,8 @@ class Shape(NamedTuple):
     def __str__(self) -> str:
         return str(tuple(self))
 
-    def env(self) -> fm.SyntheticEnv:
-        return fm.SyntheticEnv(**self._asdict())
+    def env(self, **options: Any) -> fm.SyntheticEnv:
+        return fm.SyntheticEnv(**self._asdict(), **options)
 
 
 USUAL = Shape(3, 3, 10)
@@ -113,6 +114,13 @@ def in_fresh_process(
     # A spawned process would inherit this one's peak.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         return pool.submit(_run_and_weigh, policy, shape, horizon, n_jobs).result()
+
+
+def picked(rows: Mapping[str, Answer], patterns: Sequence[str]) -> dict[str, Answer]:
+    for pattern in patterns:
+        if not any(fnmatch(name, pattern) for name in rows):
+            raise SystemExit(f"no row matches {pattern!r}; the rows are {', '.join(rows)}")
+    return {name: row for name, row in rows.items() if any(fnmatch(name, pattern) for pattern in patterns)}
 
 
 def rounded(value: Any) -> str:

@@ -1,8 +1,8 @@
-"""RS-MNL `practical` beside the same algorithm in JAX, and beside gittins and Vowpal Wabbit, on one core."""
+"""RS-MNL beside its preset `practical` in JAX, and beside gittins and Vowpal Wabbit, on one core."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,19 @@ from matplotlib.figure import Figure
 import fastmnl as fm
 from fastmnl.analysis.plots import label_axes, line_style, save_figure
 
-from .libraries import HORIZON, LIBRARIES
+from .libraries import HORIZON, LIBRARIES, Library
 from .measure import FIGURES, SHORT_SEEDS, USUAL, comparing, rounded, show, timed
 from .sides import side, take_turns
 
 Row = dict[str, Any]
 
-OURS = "fastmnl"
+# The preset and the precision.
+OURS = {
+    "fastmnl `practical`, float64": ("practical", "double"),
+    "fastmnl `practical`, float32": ("practical", "single"),
+    "fastmnl `auto`, float64": ("auto", "double"),
+    "fastmnl `auto`, float32": ("auto", "single"),
+}
 # Seeds and T, with the stages at which the JAX version was fastest.
 SHORT_STAGES = [(8, 200), (32, 1000), (128, 5000)]
 WORKS = {
@@ -28,7 +34,7 @@ WORKS = {
     (1, 10**7): [(1024, 10**7)],
 }
 LOOP_SEEDS = range(8)
-RATE = "Rounds a second"
+RATE, LEAD = "Rounds a second", "Rate over the peer's"
 
 
 @contextmanager
@@ -43,16 +49,16 @@ def one_core() -> Iterator[None]:
         process.cpu_affinity(cores)
 
 
-def in_fastmnl(seeds: int, horizon: int) -> Callable[[], Sequence[float]]:
-    compare = comparing(fm.RSMNL(), USUAL.env(), horizon, seeds)
+def in_fastmnl(seeds: int, horizon: int, preset: str, precision: str) -> Callable[[], Sequence[float]]:
+    compare = comparing(fm.RSMNL(preset), USUAL.env(precision=precision), horizon, seeds)
     return lambda: [run.total_regret for run in compare()]
 
 
-def in_jax(seeds: int, horizon: int, dtype: str) -> Callable[[], Sequence[float]]:
+def in_jax(seeds: int, horizon: int, stages: Any, dtype: str) -> Callable[[], Sequence[float]]:
     from .jax_rsmnl import simulate  # JAX's threads must start in the pinned process.
 
     instances = [USUAL.env().instance(seed) for seed in range(seeds)]
-    return lambda: simulate(instances, horizon, WORKS[seeds, horizon], dtype, seed=0)[0].tolist()
+    return lambda: simulate(instances, horizon, stages, dtype, seed=0)[0].tolist()
 
 
 def row(learner: str, horizon: int, seconds: float, regrets: Sequence[float]) -> Row:
@@ -70,16 +76,21 @@ def first_run(make: Callable[[], Callable[[], Any]]) -> float:
     return timed(make())[0]
 
 
-def simulations() -> Iterator[list[Row]]:
-    """For each work, our row and then those of JAX."""
+def simulations(shrink: int = 1, dtypes: Sequence[str] = ("float32", "float64")) -> Iterator[list[Row]]:
+    """For each work, our rows and then those of JAX."""
     compiling = defaultdict[str, float](float)
-    with one_core(), side() as ours, side() as single, side() as double:
-        for seeds, horizon in WORKS:
-            entries = {OURS: (ours, partial(in_fastmnl, seeds, horizon))}
-            for dtype, process in {"float32": single, "float64": double}.items():
-                name, make = f"JAX, {dtype}", partial(in_jax, seeds, horizon, dtype)
-                entries[name] = process, make
-                compiling[name] += process.submit(first_run, make).result()
+    with one_core(), ExitStack() as stack:
+        processes = {name: stack.enter_context(side()) for name in (*OURS, *dtypes)}
+        for (seeds, full_horizon), stages in WORKS.items():
+            horizon = full_horizon // shrink
+            entries = {
+                name: (processes[name], partial(in_fastmnl, seeds, horizon, *settings))
+                for name, settings in OURS.items()
+            }
+            for dtype in dtypes:
+                name, make = f"JAX, {dtype}", partial(in_jax, seeds, horizon, stages, dtype)
+                entries[name] = processes[dtype], make
+                compiling[name] += processes[dtype].submit(first_run, make).result()
             timings = dict(zip(entries, take_turns(*entries.values()), strict=True))
             for name in compiling:
                 compiling[name] -= timings[name].seconds
@@ -88,26 +99,28 @@ def simulations() -> Iterator[list[Row]]:
         print(f"{name}, compiled for {seconds:.0f} s in all, which its rates leave out.")
 
 
-def loops() -> list[Row]:
+def loops(libraries: Mapping[str, Library] = LIBRARIES) -> list[Row]:
     """Our row and then the other libraries'. They take turns seed by seed."""
-    runs = [[library.run([seed]) for library in LIBRARIES.values()] for seed in LOOP_SEEDS]
+    runs = [[library.run([seed]) for library in libraries.values()] for seed in LOOP_SEEDS]
     return [
         row(name, HORIZON, len(own) * min(seconds for seconds, _ in own), [regret for _, (regret,) in own])
-        for name, own in zip(LIBRARIES, zip(*runs, strict=True), strict=True)
+        for name, own in zip(libraries, zip(*runs, strict=True), strict=True)
     ]
 
 
-def lead(ours: Row, *peers: Row) -> Row:
-    best = max(peers, key=lambda peer: peer[RATE])
-    return {"Strongest peer": best["Learner"], "fastmnl's rate over that": ours[RATE] / best[RATE]}
+def leads(rows: list[Row]) -> Iterator[Row]:
+    ours = [row for row in rows if row["Learner"].startswith("fastmnl")]
+    best = max(rows[len(ours) :], key=lambda peer: peer[RATE])
+    for row in ours:
+        yield {"Learner": row["Learner"], "Strongest peer": best["Learner"], LEAD: row[RATE] / best[RATE]}
 
 
 def draw(groups: dict[str, list[Row]]) -> Figure:
-    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    figure = Figure(figsize=(10, 5.2), layout="constrained")
     for axes, (title, rows) in zip(figure.subplots(2, 2).flat, groups.items(), strict=True):
         names = [row["Learner"].replace("`", "").replace(", examples already", ",") for row in rows]
         rates = [row[RATE] / 1e6 for row in rows]
-        colours = [line_style(0 if name.startswith(OURS) else 4)["color"] for name in names]
+        colours = [line_style(0 if name.startswith("fastmnl") else 4)["color"] for name in names]
         axes.bar_label(axes.barh(names, rates, color=colours), list(map(rounded, rates)), padding=3)
         label_axes(axes, "Million rounds a second on one core", "", title)
         axes.set_xlim(0, 1.2 * max(rates))
@@ -119,6 +132,6 @@ def draw(groups: dict[str, list[Row]]) -> Figure:
 def main() -> None:
     groups = {rows[0]["Work"]: rows for rows in simulations()} | {"A round at a time, from Python": loops()}
     print()
-    show({"Work": work, **lead(*rows)} for work, rows in groups.items())
+    show({"Work": work, **lead} for work, rows in groups.items() for lead in leads(rows))
     show(row for rows in groups.values() for row in rows)
     save_figure(draw(groups), FIGURES / "speed.png")

@@ -4,24 +4,24 @@ import time
 from typing import Any
 from unittest import mock
 
-from fastmnl.engine.game import Game
-
 import fastmnl as fm
-from fastmnl.kernels.calls import DirectCall
+from fastmnl.engine.scheduler import Scheduler
 
-from .measure import SHORT_SEEDS, USUAL, best_seconds, comparing, show, simulating, timed
+from .against import MANY_SEEDS
+from .measure import USUAL, best_seconds, comparing, show, simulating, timed
+from .spy import kernels_through
 
-SHORT, MEDIUM, LONG = 5000, 10**6, 10**7
+SHORTEST, SHORT, LONG = 1000, 5000, 10**7
 CORES = (8, 64)
 
 
-def gil_share(horizon: int, seeds: int) -> float:
-    """The time outside kernel calls, in the fastest of five. Numba's unpacking of arguments is not in it."""
-    call, inside = DirectCall.__call__, [0.0]
+def gil_share(horizon: int, seeds: int = MANY_SEEDS) -> float:
+    """The time of a `compare` outside kernel calls, in the fastest of five."""
+    inside = [0.0]
 
-    def timed_call(*arguments: Any) -> Any:
+    def timed_call(name: str, kernel: Any, *arguments: Any) -> Any:
         began = time.perf_counter()
-        answer = call(*arguments)
+        answer = kernel(*arguments)
         inside[0] += time.perf_counter() - began
         return answer
 
@@ -30,25 +30,28 @@ def gil_share(horizon: int, seeds: int) -> float:
         return timed(compare)[0], inside[0]
 
     compare = comparing(fm.RSMNL(), USUAL.env(), horizon, seeds)
-    with mock.patch.object(DirectCall, "__call__", timed_call):
+    with kernels_through(timed_call):
         seconds, in_kernels = min(timing() for _ in range(5))
     return 1 - in_kernels / seconds
 
 
 def serial_share(horizon: int) -> float:
     """The CPU time that two threads spend in their turns, over the time of the run on one."""
-    take, turns = Game.take, []
+    play, turns = Scheduler._play, list[float]()
 
-    def timed_take(*arguments: Any, **options: Any) -> Any:
+    def timed_turn(*arguments: Any) -> None:
         began = time.thread_time()
-        answer = take(*arguments, **options)
+        play(*arguments)
         turns.append(time.thread_time() - began)
-        return answer
+
+    def in_turns() -> float:
+        turns.clear()
+        with mock.patch.object(Scheduler, "_play", timed_turn):
+            run()
+        return sum(turns)
 
     run = simulating(fm.RSMNL(), USUAL, horizon, n_jobs=2)
-    with mock.patch.object(Game, "take", timed_take):
-        run()
-    return sum(turns) / best_seconds(simulating(fm.RSMNL(), USUAL, horizon), repeats=2)[0]
+    return min(in_turns(), in_turns()) / best_seconds(simulating(fm.RSMNL(), USUAL, horizon), repeats=2)[0]
 
 
 def projected(share: float, cores: int) -> str:
@@ -56,12 +59,9 @@ def projected(share: float, cores: int) -> str:
     return f"{1 / (share + (1 - share) / cores):.1f} to {cores / max(1, share * cores):.1f}"
 
 
-def main() -> None:
-    shares = {
-        (f"`compare`, T = {SHORT:,}", "GIL held"): gil_share(SHORT, SHORT_SEEDS),
-        (f"`compare`, T = {MEDIUM:,}", "GIL held"): gil_share(MEDIUM, 4),
-        (f"One run, T = {LONG:,}", "The learner's turn"): serial_share(LONG),
-    }
+def main(shrink: int = 1) -> None:
+    shares = {(f"`compare`, T = {T:,}", "GIL held"): gil_share(T // shrink) for T in (SHORTEST, SHORT)}
+    shares[f"One run, T = {LONG:,}", "The learner's turn"] = serial_share(LONG // shrink)
     show(
         {"RS-MNL `practical`": work, "Serial part": part, "Share": f"{share:.1%}"}
         | {f"Projected speed-up, {cores} cores": projected(share, cores) for cores in CORES}

@@ -18,6 +18,7 @@ from numba.core import event
 from threadpoolctl import threadpool_limits
 
 WORKING_TREE = Path(__file__).parents[1]
+RELEASE = "a98373b"  # version 1.1.0
 # Kept between runs, so that a commit's kernels compile once.
 COMMITS = Path.home() / ".cache" / "fastmnl-bench"
 
@@ -34,7 +35,9 @@ def _git(*arguments: str) -> bytes:
 
 
 def unpacked(commit: str) -> Path:
-    """A folder with the package as it was at that commit."""
+    """A folder with the package as it was at that commit. The folder of a checkout stands for itself."""
+    if Path(commit, "fastmnl").is_dir():
+        return Path(commit).resolve()
     try:
         digest = _git("rev-parse", "--verify", "--quiet", "--end-of-options", commit + "^{commit}")
     except subprocess.CalledProcessError:
