@@ -13,7 +13,7 @@ from numba.core import event
 import fastmnl as fm
 from fastmnl.kernels.compiler import store
 
-from .cases import assert_sound, each_case, each_policy, play, random_sets
+from .cases import CASES, assert_sound, each_case, each_policy, for_each, play, random_sets
 
 
 class Forbidden(event.Listener):
@@ -78,6 +78,25 @@ def test_learners(case):
     learner = pickle.loads(pickle.dumps(learner))
     assert_sound(learner, sets[0])
     learner.select_many(list(sets))
+    learner.select(sets[0], propensity=True)
+    learner.select_many(sets[:3], propensity=True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@for_each([case for case in CASES if case.name in ("rs-mnl", "b-mnl-cb", "thompson", "greedy")])
+def test_rewards_by_arm(case):
+    rng = np.random.default_rng(4)
+    users, items, arms = (rng.uniform(-0.4, 0.4, shape) for shape in ((20, 2), (9, 3), (300, 9, 6)))
+    theta, rewards = rng.normal(size=(2, 6)), rng.random((9, 2))
+    for env in (fm.ArrayEnv(arms, theta, rewards), fm.CatalogEnv(users, items, theta, rewards)):
+        try:
+            learner = case.policy().start(env.instance().problem, 300)
+        except ValueError as refusal:
+            pytest.skip(str(refusal))
+        learner.select(arms[0], rewards=rewards, propensity=True)
+        learner.select_many(arms[:4], rewards=rewards)
+        fm.simulate(case.policy(), env, 300)
+        fm.evaluate(learner, fm.simulate(case.policy(), env, 300, record="all").log)
 
 
 @each_policy

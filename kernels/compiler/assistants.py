@@ -44,7 +44,7 @@ class _Assistant:
         self._process.stdin.flush()
 
     def rest(self) -> None:
-        self._timer = threading.Timer(_IDLE_SECONDS, lambda: self.claim() and self.end())
+        self._timer = threading.Timer(_IDLE_SECONDS, self.dismiss)
         self._timer.daemon = True
         _idle.append(self)
         self._timer.start()
@@ -56,6 +56,10 @@ class _Assistant:
             _idle.remove(self)
             return True
         return False
+
+    def dismiss(self) -> None:
+        if self.claim():
+            self.end()
 
     def has_failed(self) -> bool:
         return self._process.poll() is not None
@@ -81,8 +85,8 @@ def _origin() -> tuple[Any, ...]:
 @atexit.register
 def dismiss() -> None:
     for assistant in list(_idle):
-        if assistant.origin[0] == os.getpid() and assistant.claim():
-            assistant.end()
+        if assistant.origin[0] == os.getpid():
+            assistant.dismiss()
 
 
 @contextmanager
