@@ -78,10 +78,28 @@ def _subtract_from_panel(factor: Floats, i: int, rows: Floats, first: int, colum
         store(load(rows, i + offset, column) - total, rows, i + offset, column)
 
 
-@kernel
-def cholesky(matrix: Floats, factor: Floats) -> float:
-    """Write the upper triangular U with U'U = matrix. Return ln det, or NaN if precision is lost."""
-    size, log_det, product, panel = matrix.shape[0], 0.0, 1.0, 0
+@inline
+def _factorise_small(matrix: Floats, factor: Floats) -> bool:
+    """For rows of one pack. Each pivot waits for the last, so no square root lies on that way."""
+    size = len(matrix)
+    copy_matrix(matrix, factor)
+    for i in range(size):
+        row, pivot = load(factor, i), entry_of(factor, i, i)
+        if not SMALLEST_PIVOT * entry_of(matrix, i, i) < pivot < math.inf:
+            return False
+        negated = -1.0 / pivot
+        for later in range(i + 1, size):
+            store(fma(entry_of(factor, i, later) * negated, row, load(factor, later)), factor, later)
+        store(where(first_lanes(i), 0.0, row * math.sqrt(-negated)), factor, i)
+    return True
+
+
+@helper
+def factorise(matrix: Floats, factor: Floats) -> bool:
+    """Write the upper triangular U with U'U = matrix, of which only that triangle counts. False if precision is lost."""
+    size, panel = matrix.shape[0], 0
+    if matrix.shape[1] == LANES:
+        return _factorise_small(matrix, factor)
     copy_matrix(matrix, factor)
     for i in range(size):
         first = i - i % LANES
@@ -94,15 +112,30 @@ def cholesky(matrix: Floats, factor: Floats) -> float:
             store(where(first_lanes(i - column), 0.0, rest), factor, i, column)
         pivot = factor[i, i]
         if not SMALLEST_PIVOT * matrix[i, i] < pivot < math.inf:
-            return math.nan
-        if 1e-200 < product * pivot < 1e200:
-            product *= pivot
-        else:
-            log_det, product = log_det + math.log(product), pivot
+            return False
         scale = 1.0 / math.sqrt(pivot)
         for column in range(first, size, LANES):
             store(load(factor, i, column) * scale, factor, i, column)
-    return log_det + math.log(product)
+    return True
+
+
+@inline
+def _log_diagonal(triangle: Floats) -> float:
+    """The logarithm of the product of the diagonal."""
+    total, product = 0.0, 1.0
+    for i in range(len(triangle)):
+        entry = entry_of(triangle, i, i)
+        if 1e-150 < product * entry < 1e150:
+            product *= entry
+        else:
+            total, product = total + math.log(product), entry
+    return total + math.log(product)
+
+
+@kernel
+def cholesky(matrix: Floats, factor: Floats) -> float:
+    """As `factorise`. Return ln det, or NaN if precision is lost."""
+    return 2.0 * _log_diagonal(factor) if factorise(matrix, factor) else math.nan
 
 
 @kernel
@@ -126,10 +159,7 @@ def invert_factor(factor: Floats, root: Floats) -> None:
 @helper
 def log_det_of(root: Floats) -> float:
     """ln det H, from its inverse root."""
-    total = 0.0
-    for i in range(len(root)):
-        total -= 2.0 * math.log(root[i, i])
-    return total
+    return -2.0 * _log_diagonal(root)
 
 
 @helper

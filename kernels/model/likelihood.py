@@ -8,36 +8,44 @@ A matrix of sums has Kd + 2 padded rows: the Hessian, the gradient, and a row th
 import math
 from typing import Any
 
+from numpy import uint64
+
 from ..calls import call
-from ..jit import helper, inline, kernel
+from ..jit import inline, kernel
 from ..state.base import State
-from ..state.fields import lane_shape, link, pack_shape, scratch
+from ..state.fields import derived, lane_shape, link, pack_shape, scratch
+from ..vector.dots import DOT_ROWS, dots
 from ..vector.elementary import log, split_exponent
 from ..vector.layout import Floats, Matrix, Vector, flat, leading, row_length
 from ..vector.simd import LANES, Pack, first_lanes, fma, lane_sum, load, prefetch, splat, store, where
 from .softmax import compute_logits, normalise_logits
 
-_TILE = 16 * LANES
+_TILE = 8 * LANES
 _PREFETCH_LANES = LANES
 # Summing in three levels (tile, segment, all) keeps a small ridge visible beside 1e7 samples.
-_SEGMENT = 64 * _TILE
+_SEGMENT = 128 * _TILE
 
 
-def _outcome_pairs(n: Any) -> int:
-    """An even number, because they are summed two at a time."""
-    return int(n.n_outcomes * (n.n_outcomes + 1) // 2 + 1) & ~1
+def _in_threes(count: int) -> int:
+    return -(-count // DOT_ROWS) * DOT_ROWS
+
+
+def _pairs(count: int) -> int:
+    return _in_threes(count * (count + 1) // 2)
 
 
 class Likelihood(State):
     """The model that a fit works on, which is the kernel `add`, and its scratch space."""
 
     add: Any = link(lambda n: add_derivatives)
+    skips_loss: bool = derived(lambda n: getattr(n, "unit_arms", False))  # then the loss comes as NaN
     z: Floats = scratch(lambda n: pack_shape(n.n_outcomes + 1))
-    residuals: Floats = scratch(lambda n: lane_shape(n.n_outcomes, _TILE))  # z - e_y, over a tile
-    curvatures: Floats = scratch(lambda n: lane_shape(_outcome_pairs(n), _TILE))  # A's distinct entries
-    products: Floats = scratch(lambda n: lane_shape(1, _TILE))  # one entry of xx'
-    # The distinct entries of the sum of A kron xx'. They are 0 between two calls.
-    sums: Floats = scratch(lambda n: (n.dim * (n.dim + 1) // 2, _outcome_pairs(n)))
+    # Over a tile of samples: z - e_y, the distinct entries of A, and some entries of xx'.
+    residuals: Floats = scratch(lambda n: lane_shape(_in_threes(n.n_outcomes), _TILE))
+    curvatures: Floats = scratch(lambda n: lane_shape(_pairs(n.n_outcomes), _TILE))
+    products: Floats = scratch(lambda n: lane_shape(DOT_ROWS, _TILE))
+    # The distinct entries of the sum of A kron xx', which are 0 between two calls; and padding, which is not.
+    sums: Floats = scratch(lambda n: (_pairs(n.n_outcomes), _pairs(n.dim)))
 
 
 def sums_shape(size: int) -> tuple[int, int]:
@@ -45,95 +53,85 @@ def sums_shape(size: int) -> tuple[int, int]:
 
 
 @inline
-def _store_curvatures(weight: Pack, at: int, work: Likelihood) -> None:
-    pair = 0
-    for k in range(work.residuals.shape[0]):
-        for other in range(k + 1):
-            entry = (1.0 if other == k else 0.0) - load(work.z, other)
-            store(weight * load(work.z, k) * entry, work.curvatures, pair, at)
-            pair += 1
-
-
-@helper
 def _fill_tile(
     theta: Floats, samples: Floats, first: int, count: int, weighted: bool, curved: bool, work: Likelihood
 ) -> float:
     """Write the residuals of `count` samples and, if `curved`, their curvatures. Return their loss."""
-    n_outcomes, dim = theta.shape
+    (n_outcomes, dim), with_loss = theta.shape, not work.skips_loss
     # The logarithms of the totals are taken once, of their product.
     z, loss, product = work.z, splat(0.0), splat(1.0)
     for at in range(0, count, LANES):
         for row in range(dim + 1):
             prefetch(samples, row, first + at + _PREFETCH_LANES)
-        present, outcome = first_lanes(count - at), load(samples, dim, first + at)
-        shift = compute_logits(theta, samples, first + at, z)
-        seen = splat(0.0)
-        for k in range(n_outcomes):
-            seen = where(outcome == k + 1, load(z, k), seen)
-        total = where(present, normalise_logits(z, shift), 1.0)
-        weight = where(present, load(samples, dim + 1, first + at) if weighted else splat(1.0), 0.0)
-        if weighted:
-            loss = fma(weight, where(present, log(total) + shift - seen, 0.0), loss)
-        else:
+        shift, seen = compute_logits(theta, samples, first + at, z), splat(0.0)
+        for k in range(n_outcomes if with_loss else 0):
+            seen = where(load(samples, dim, first + at) == k + 1, load(z, k), seen)
+        total, weight = normalise_logits(z, shift), load(samples, dim + 1, first + at) if weighted else splat(1.0)
+        if at + LANES > count:
+            present = first_lanes(count - at)
+            total, weight, seen = where(present, total, 1.0), where(present, weight, 0.0), where(present, seen, shift)
+        if with_loss and weighted:
+            loss = fma(weight, log(total) + shift - seen, loss)
+        elif with_loss:
             product, power = split_exponent(product * total)
-            loss += fma(power, math.log(2.0), where(present, shift - seen, 0.0))
+            loss += fma(power, math.log(2.0), shift - seen)
+        pair = 0
         for k in range(n_outcomes):
-            residual = load(z, k) - where(outcome == k + 1, 1.0, 0.0)
-            store(where(present, weight * residual, 0.0), work.residuals, k, at)
-        if curved:
-            _store_curvatures(weight, at, work)
-    return lane_sum(loss + log(product))
+            share = weight * load(z, k)
+            store(share - where(load(samples, dim, first + at) == k + 1, weight, 0.0), work.residuals, k, at)
+            if curved:
+                negated = 0.0 - share
+                for other in range(k):
+                    store(negated * load(z, other), work.curvatures, pair + other, at)
+                store(fma(negated, load(z, k), share), work.curvatures, pair + k, at)
+                pair += k + 1
+    return lane_sum(loss + log(product)) if with_loss else math.nan
 
 
 @inline
-def _add_tile_gradient(samples: Floats, first: int, count: int, residuals: Floats, gradient: Floats) -> None:
-    dim = samples.shape[0] - 2
-    # Features go in pairs. After an odd last one comes the outcomes' row, whose sum is thrown away.
-    for j in range(0, dim, 2):
-        for k in range(residuals.shape[0]):
-            even, odd = splat(0.0), splat(0.0)
-            for at in range(0, count, LANES):
-                even = fma(load(residuals, k, at), load(samples, j, first + at), even)
-                odd = fma(load(residuals, k, at), load(samples, j + 1, first + at), odd)
-            gradient[k * dim + j] += lane_sum(even)
-            if j + 1 < dim:
-                gradient[k * dim + j + 1] += lane_sum(odd)
+def _add_tile_gradient(theta: Floats, samples: Floats, first: int, count: int, gradient: Floats, work: Likelihood) -> None:
+    n_outcomes, dim = theta.shape
+    # After the last features come the rows of outcomes and weights, whose sums are thrown away.
+    for j in range(0, dim, DOT_ROWS):
+        for k in range(0, n_outcomes, DOT_ROWS):
+            sums = dots(work.residuals, k, samples, j, first, count)
+            for a in range(DOT_ROWS):
+                for b in range(DOT_ROWS):
+                    if k + a < n_outcomes and j + b < dim:
+                        gradient[uint64((k + a) * dim + j + b)] += sums[a][b]
 
 
 @inline
 def _add_tile_products(samples: Floats, first: int, count: int, work: Likelihood) -> None:
-    pair = 0
-    for i in range(samples.shape[0] - 2):
-        for j in range(i + 1):
+    i, j, last = 0, 0, len(samples) - 3
+    for pair in range(0, work.sums.shape[1], DOT_ROWS):
+        for row in range(DOT_ROWS):
             for at in range(0, count, LANES):
-                store(load(samples, i, first + at) * load(samples, j, first + at), work.products, 0, at)
-            for entry in range(0, work.curvatures.shape[0], 2):
-                even, odd = splat(0.0), splat(0.0)
-                for at in range(0, count, LANES):
-                    product = load(work.products, 0, at)
-                    even = fma(load(work.curvatures, entry, at), product, even)
-                    odd = fma(load(work.curvatures, entry + 1, at), product, odd)
-                work.sums[pair, entry] += lane_sum(even)
-                work.sums[pair, entry + 1] += lane_sum(odd)
-            pair += 1
+                store(load(samples, i, first + at) * load(samples, j, first + at), work.products, row, at)
+            i, j = (min(i + 1, last), 0) if j == i else (i, j + 1)
+        for entry in range(0, len(work.sums), DOT_ROWS):
+            sums = dots(work.curvatures, entry, work.products, 0, 0, count)
+            for a in range(DOT_ROWS):
+                for b in range(DOT_ROWS):
+                    work.sums[uint64(entry + a), uint64(pair + b)] += sums[a][b]
 
 
 @inline
-def _pair_index(i: int, j: int) -> int:
-    return (max(i, j) * (max(i, j) + 1) >> 1) + min(i, j)
-
-
-@helper
 def _flush_products(sums: Floats, n_outcomes: int, dim: int, hessian: Floats) -> None:
+    entry = uint64(0)
     for k in range(n_outcomes):
-        for other in range(n_outcomes):
-            entry = _pair_index(k, other)
-            for i in range(dim):
-                for j in range(dim):
-                    hessian[k * dim + i, other * dim + j] += sums[_pair_index(i, j), entry]
-    for pair in range(sums.shape[0]):
-        for entry in range(sums.shape[1]):
-            sums[pair, entry] = 0.0
+        for other in range(k + 1):
+            pair, top, left = uint64(0), uint64(k * dim), uint64(other * dim)
+            for i in range(uint64(dim)):
+                for j in range(i + uint64(1)):
+                    total, sums[entry, pair] = sums[entry, pair], 0.0
+                    total_across, pair = total if j < i else 0.0, pair + uint64(1)
+                    hessian[top + i, left + j] += total
+                    hessian[top + j, left + i] += total_across
+                    if other < k:
+                        hessian[left + j, top + i] += total
+                        hessian[left + i, top + j] += total_across
+            entry += uint64(1)
 
 
 @kernel
@@ -158,7 +156,7 @@ def add_derivatives(
             count = min(_TILE, stop - tile)
             segment_loss += _fill_tile(theta, samples, tile, count, weighted, len(hessian) > 0, work)
             if len(gradient):
-                _add_tile_gradient(samples, tile, count, work.residuals, gradient)
+                _add_tile_gradient(theta, samples, tile, count, gradient, work)
             if len(hessian):
                 _add_tile_products(samples, tile, count, work)
         loss += segment_loss

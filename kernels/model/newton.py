@@ -3,13 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-from ..algebra.linalg import cholesky, copy_matrix, copy_vector, dot, solve_factored
+from ..algebra.linalg import copy_vector, dot, factorise, solve_factored
 from ..calls import call_back
 from ..jit import helper, kernel
 from ..state.base import State
-from ..state.fields import derived, lane_shape, link, part, scratch, square_shape
+from ..state.fields import constant, derived, lane_shape, link, part, scratch, square_shape
 from ..status import NOT_CONVERGED, OK, SINGULAR
 from ..vector.layout import Floats, Matrix, flat
+from ..vector.simd import LANES, entry_of, fma, load, splat, store
 from .likelihood import Likelihood, add_sums, clear_sums, sums_shape, write_sums
 
 _MOST_STEPS = 200
@@ -19,6 +20,8 @@ LAST_STEP = 1e-9
 _NOISE_DECREMENT = 1e-12
 # Where probabilities saturate the Hessian vanishes, and a full step would leave for infinity.
 _LONGEST_STEP = 20.0
+# For arms in the unit ball, a step this short changes the Hessian so little that it surely lowers the loss.
+_SAFE_STEP = 0.5
 
 
 class Prior(NamedTuple):
@@ -32,6 +35,7 @@ class Newton(State):
     """The options of the next fit, and what the last one has left."""
 
     fit: Any = link(lambda n: newton_fit)
+    unit_arms: bool = constant()  # then the loss is worked out only where a step needs it
     first: int = derived()  # the first column that is fitted
     weighted: bool = derived()  # samples count by their weights
     primed: bool = derived()  # `sums` already holds the samples' sums at the starting point
@@ -45,6 +49,7 @@ class Newton(State):
     part_sums: Floats = scratch(lambda n: sums_shape(n.size))
     gradient: Floats = scratch(lambda n: lane_shape(n.size))
     step: Floats = scratch(lambda n: lane_shape(n.size))
+    pull: Floats = scratch(lambda n: lane_shape(n.size))  # the prior's part of the gradient
     likelihood: Likelihood = part()
 
 
@@ -56,28 +61,31 @@ def sum_part(
 
 
 @helper
-def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, work: Newton) -> float:
-    """Write the gradient and the Hessian of the penalised loss, and return its value."""
-    size = theta.size
-    if not work.primed:
+def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, with_loss: bool, work: Newton) -> float:
+    """Write the gradient and the Hessian of the penalised loss, and return its value: NaN if it is skipped."""
+    size, first, work.likelihood.skips_loss = theta.size, work.first, not with_loss
+    if work.primed:
+        work.primed = False
+    elif work.helpers and count - first > work.part_size:
         clear_sums(work.sums)
-        if work.helpers and count - work.first > work.part_size:
-            call_back(work.helpers, count)
-        else:
-            for first in range(work.first, count, work.part_size):
-                stop = min(first + work.part_size, count)
-                write_sums(theta, samples, first, stop, work.weighted, work.part_sums, work.likelihood)
-                add_sums(work.part_sums, work.sums)
-    work.primed = False
+        call_back(work.helpers, count)
+    else:
+        write_sums(theta, samples, first, min(first + work.part_size, count), work.weighted, work.sums, work.likelihood)
+        for start in range(first + work.part_size, count, work.part_size):
+            stop = min(start + work.part_size, count)
+            write_sums(theta, samples, start, stop, work.weighted, work.part_sums, work.likelihood)
+            add_sums(work.part_sums, work.sums)
+    work.likelihood.skips_loss = work.unit_arms
     point, centre, loss = flat(theta), flat(prior.centre), work.sums[size + 1, 0]
-    for i in range(size):
-        pull = 0.0
+    for at in range(0, size, LANES):
+        pull = splat(0.0)
         for j in range(size):
-            pull += prior.precision[i, j] * (point[j] - centre[j])
-        work.gradient[i] = pull + work.sums[size, i]
-        loss += 0.5 * pull * (point[i] - centre[i])
-    copy_matrix(prior.precision, work.hessian)
-    add_sums(work.sums, work.hessian)
+            pull = fma(entry_of(point, j) - entry_of(centre, j), load(prior.precision, j, at), pull)
+            store(load(prior.precision, j, at) + load(work.sums, j, at), work.hessian, j, at)
+        store(pull, work.pull, at)
+        store(pull + load(work.sums, size, at), work.gradient, at)
+    for i in range(size):
+        loss += 0.5 * work.pull[i] * (point[i] - centre[i])
     return loss
 
 
@@ -89,9 +97,9 @@ def newton_fit(theta: Matrix, samples: Matrix, count: int, prior: Prior, work: N
     """
     size, step = theta.size, work.step
     point = flat(theta)
-    loss, last_decrement = _evaluate(theta, samples, count, prior, work), math.inf
+    loss, last_decrement = _evaluate(theta, samples, count, prior, not work.unit_arms, work), math.inf
     for _ in range(_MOST_STEPS):
-        if math.isnan(cholesky(work.hessian, work.factor)):
+        if not factorise(work.hessian, work.factor):
             return SINGULAR
         copy_vector(work.gradient, step, size)
         solve_factored(work.factor, step)
@@ -103,15 +111,18 @@ def newton_fit(theta: Matrix, samples: Matrix, count: int, prior: Prior, work: N
         if 0.9 * last_decrement <= decrement <= _NOISE_DECREMENT:
             return OK
         last_decrement = decrement
+        is_safe = work.unit_arms and length <= _SAFE_STEP
+        if not is_safe and math.isnan(loss):
+            loss = _evaluate(theta, samples, count, prior, True, work)
         longest = max(_LONGEST_STEP, math.sqrt(dot(point, point, size)))
         fraction, taken, trial = min(1.0, longest / length), 0.0, loss
         for _ in range(_MOST_HALVINGS):
             for i in range(size):
                 point[i] -= (fraction - taken) * step[i]
             taken = fraction
-            trial = _evaluate(theta, samples, count, prior, work)
-            if trial <= loss - 1e-4 * fraction * decrement + 1e-13 * (loss + count):
+            trial = _evaluate(theta, samples, count, prior, not is_safe, work)
+            if is_safe or trial <= loss - 1e-4 * fraction * decrement + 1e-13 * (loss + count):
                 break
             fraction *= 0.5
         loss = trial
-    return SINGULAR if math.isnan(cholesky(work.hessian, work.factor)) else NOT_CONVERGED
+    return NOT_CONVERGED if factorise(work.hessian, work.factor) else SINGULAR

@@ -15,9 +15,11 @@ from ..state.fields import constant, derived, link, part, scratch, square_shape,
 from ..status import OK, SINGULAR
 from ..vector.layout import NO_LIMIT, Floats, Matrix, flat, leading
 from .likelihood import add_hessian
-from .newton import LAST_STEP, Newton, Prior
+from .newton import Newton, Prior
 from .samples import Samples, append, can_store, start_afresh
 
+# A refit ends with a step this short. The estimate is then off by its square, and H by this share.
+_LAST_STEP = 5e-8
 # While folding is put off, the samples may take this many numbers.
 _MOST_HELD_NUMBERS = 1 << 25
 
@@ -46,7 +48,7 @@ class Ridge(State):
     primed: bool = derived()  # in: begin at `start`, where newton.sums holds the sums of all stored samples
     log_det: float = derived()  # out: of `information`, after a refit that wrote its root
     start: Floats = scratch(lambda n: (n.n_outcomes, n.dim))
-    newton: Newton = part()
+    newton: Newton = part(unit_arms=True)
     refit: Any = link(lambda n: refit_ridge)
     forget: Any = link(lambda n: forget if n.half_life else None)
 
@@ -85,7 +87,7 @@ def _fit(ridge: Ridge) -> int:
     newton.primed, ridge.primed = ridge.primed, False
     # The Hessian is that before the last step, whose length matters less the fewer samples it covers.
     n_folded = ridge.n_folded if ridge.half_life == 0.0 else 0
-    newton.last_step = min(LAST_STEP + 1e-8 * n_folded / max(stored.held, 1), 1e-6)
+    newton.last_step = min(_LAST_STEP + 1e-8 * n_folded / max(stored.held, 1), 1e-6)
     # If few samples are new, fitting them alone first saves a pass over all.
     if not ridge.corrected and ridge.half_life == 0.0 and 0 < 5 * stored.fresh < stored.held:
         newton.first = stored.recent

@@ -4,7 +4,7 @@ The scratch array `z` has K + 1 rows. Row k - 1 is outcome k, and the last row i
 """
 
 from ..jit import inline
-from ..vector.elementary import exp
+from ..vector.elementary import quick_exp
 from ..vector.layout import Floats
 from ..vector.simd import Pack, bits, entry_of, fma, load, maximum, splat, store, where
 
@@ -36,13 +36,18 @@ def compute_logits(theta: Floats, features: Floats, lane: int, z: Floats) -> Pac
 
 
 @inline
+def shifted_exp(logit: Pack, shift: Pack) -> Pack:
+    return quick_exp(maximum(logit - shift, -700.0))
+
+
+@inline
 def normalise_logits(z: Floats, shift: Pack) -> Pack:
     """Turn the logits in z into probabilities, and return the sum of the shifted exponentials."""
     n_outcomes = z.shape[0] - 1
-    reference = exp(0.0 - shift) if bits(shift > 0.0) else splat(1.0)
+    reference = shifted_exp(splat(0.0), shift) if bits(shift > 0.0) else splat(1.0)
     total = reference
     for k in range(n_outcomes):
-        weight = exp(load(z, k) - shift)
+        weight = shifted_exp(load(z, k), shift)
         store(weight, z, k)
         total += weight
     scale = 1.0 / total

@@ -27,7 +27,7 @@ class Evill(Estimating):
     samples: Samples = part(may_pool=True, always_pooled=True)
     penalty: Floats = derived(lambda n: square_shape(n.size), diagonal=lambda n: n.regularization)
     centre: Floats = scratch(lambda n: (n.n_outcomes, n.dim))  # of the penalty; it stands for the linear term
-    newton: Newton = part()
+    newton: Newton = part(unit_arms=True)
     posterior: Posterior = part(refine=lambda n: fit_perturbed)
 
 

@@ -12,6 +12,12 @@ _LN2_LOW = 1.90821492927058770002e-10
 _ROUNDER = 2.0**52 + 1023.0
 _EVEN_TERMS = tuple(1.0 / math.factorial(power) for power in range(12, 0, -2))
 _ODD_TERMS = tuple(1.0 / math.factorial(power) for power in range(13, 1, -2))
+# (2^r - 1) / r for |r| <= 1/2, interpolated at Chebyshev nodes.
+_POWER_TERMS = (
+    0.69314718055995, 0.24022650695910097, 0.05550410866444772, 0.009618129107606888, 0.0013333558230164974,
+    0.0001540353044173605, 1.5252657260200837e-05, 1.321544258792169e-06, 1.0208690299958306e-07,
+    7.072585949269224e-09,
+)  # fmt: skip
 _ATANH_TERMS = tuple(2.0 / power for power in range(19, 0, -2))
 
 
@@ -30,6 +36,17 @@ def exp(x: Pack) -> Pack:
         odd = fma(odd, square, _ODD_TERMS[term])
     scale = low_bits_as_exponent(rounded)
     return fma(fma(fma(odd, rest, even), square, rest), scale, scale)
+
+
+@inline
+def quick_exp(x: Pack) -> Pack:
+    """e^x for |x| up to 700. It is off by as much as an error in the last bit of x would make it."""
+    rounded = fma(x, 1.0 / math.log(2.0), _ROUNDER)
+    # One chain of terms is slower than two, but its operands stay in registers.
+    rest, series = fma(x, 1.0 / math.log(2.0), _ROUNDER - rounded), splat(_POWER_TERMS[-1])
+    for term in range(len(_POWER_TERMS) - 2, -1, -1):
+        series = fma(series, rest, _POWER_TERMS[term])
+    return fma(series, rest, 1.0) * low_bits_as_exponent(rounded)
 
 
 @inline
