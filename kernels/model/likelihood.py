@@ -17,7 +17,7 @@ from ..state.fields import derived, lane_shape, link, pack_shape, scratch
 from ..vector.dots import DOT_ROWS, dots
 from ..vector.elementary import log, split_exponent
 from ..vector.layout import Floats, Matrix, Vector, flat, leading, row_length
-from ..vector.simd import LANES, Pack, first_lanes, fma, lane_sum, load, prefetch, splat, store, where
+from ..vector.simd import LANES, first_lanes, fma, lane_sum, load, prefetch, splat, store, where
 from .softmax import compute_logits, normalise_logits
 
 _TILE = 8 * LANES

@@ -1,16 +1,25 @@
-"""Cheap bounds on scores, in float32. They rule out most arms, and the others are then scored exactly."""
+"""Bounds on scores in float32. They rule out most arms, and the others are then scored exactly.
+
+A *rough* screen bounds all widths by the largest singular value of the root, which is enough once they are
+small. A *tight* one works them out.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
-from ..jit import helper, inline
-from ..state.fields import Shapes, pack_shape
+from numpy import uint64
+
+from ..algebra.blas import TILE_ROWS
+from ..jit import inline
+from ..state.base import State
+from ..state.fields import constant, derived, pack_shape, scratch
 from ..vector.layout import Floats
-from ..vector.simd import LANES, entry_of, first_lanes, lane_max, load, maximum, splat, store, where
+from ..vector.simd import LANES, Pack, entry_of, first_lanes, lane_max, load, maximum, splat, store, where
 from ..vector.singles import (
     EXP_ERROR,
     LOG2_E,
     ROUNDING,
+    Singles,
     add,
     all_lanes,
     divide,
@@ -22,25 +31,32 @@ from ..vector.singles import (
     subtract,
     times,
     times_add,
-    widen,
 )
 from .widths import Estimate
 
 # Larger powers of 2 are brought down, and smaller ones count as this.
 _LARGEST_POWER = 60.0
-_FIRST, _SLACK, _SHIFTED, _PER_UNIT = range(4)
 
 
-class ScreenWork(NamedTuple):
-    theta: Floats  # `paired` numbers, in base 2
-    terms: Floats  # see above
-    features: Floats
-    weights: Floats
-    rewards: Floats  # in units of R, the largest size of a reward
+def _rows(n: Any) -> int:
+    return -(-n.size // TILE_ROWS) * TILE_ROWS if n.may_be_tight else 0
 
 
-def screen_shapes(n_outcomes: int, dim: int) -> Shapes:
-    return (n_outcomes, dim), (4,), pack_shape(dim), pack_shape(n_outcomes), pack_shape(n_outcomes)
+class Screen(State):
+    """Scores are in units of the largest size of a reward. Single numbers are `paired`."""
+
+    may_be_tight: bool = constant(lambda n: not n.quadratic_factor)
+    is_tight: bool = derived()
+    is_shifted: bool = derived()
+    per_unit: float = derived()
+    width_scale: float = derived()
+    slack: float = derived()  # not paired: what rounding may change in the gap between two scores
+    theta: Floats = scratch(lambda n: (n.n_outcomes, n.dim))  # in base 2
+    root: Floats = scratch(lambda n: (_rows(n), _rows(n)))  # times the radius
+    features: Floats = scratch(lambda n: pack_shape(n.dim))
+    weights: Floats = scratch(lambda n: pack_shape(n.n_outcomes))
+    rewards: Floats = scratch(lambda n: pack_shape(n.n_outcomes))
+    lifted: Floats = scratch(lambda n: pack_shape(_rows(n)))
 
 
 @inline
@@ -55,58 +71,93 @@ def _largest_reward(estimate: Estimate, features: Floats, start: int, stop: int)
     return lane_max(largest)
 
 
-@helper
-def prepare_screen(
-    estimate: Estimate, root_norm: float, features: Floats, start: int, stop: int, work: ScreenWork
-) -> None:
-    """For lanes start..stop, whose M is at most root_norm^2 I. Scores are in units of R."""
-    (n_outcomes, dim), unit, longest2 = (
-        estimate.theta.shape,
-        _largest_reward(estimate, features, start, stop),
-        0.0,
-    )
+@inline
+def _narrow_root(estimate: Estimate, screen: Screen) -> float:
+    """Return the root's Frobenius norm."""
+    norm2 = 0.0
+    for i in range(uint64(len(estimate.root))):
+        for j in range(i + uint64(1)):
+            entry = estimate.root[i, j]
+            screen.root[i, j], norm2 = paired(estimate.first_scale * entry), norm2 + entry * entry
+    return math.sqrt(norm2)
+
+
+@inline
+def prepare_screen(estimate: Estimate, root_norm: float, features: Floats, start: int, stop: int, screen: Screen) -> None:
+    """For lanes start..stop. It is rough, with M at most root_norm^2 I, unless that is infinite."""
+    (n_outcomes, dim), longest2 = estimate.theta.shape, 0.0
+    screen.per_unit = 1.0 / _largest_reward(estimate, features, start, stop)
     for k in range(n_outcomes):
         norm2 = 0.0
         for j in range(dim):
             norm2 += estimate.theta[k, j] * estimate.theta[k, j]
-            work.theta[k, j] = paired(min(max(estimate.theta[k, j] * LOG2_E, -1e30), 1e30))
-        store(all_lanes(estimate.rewards[k] / unit), work.rewards, k)
+            screen.theta[k, j] = paired(min(max(estimate.theta[k, j] * LOG2_E, -1e30), 1e30))
+        store(all_lanes(estimate.rewards[k] * screen.per_unit), screen.rewards, k)
         longest2 = max(longest2, norm2)
     # If each weight is off by a share e, a mean is off by 2e at most, and |v| by 6e.
     longest = 1.01 * math.sqrt(longest2)
-    error = math.expm1(min(ROUNDING * ((dim + 5) * longest + 2 * n_outcomes + 8) + EXP_ERROR, 1.0))
-    first, second = estimate.first_scale * root_norm, estimate.second_scale * root_norm * root_norm / unit
-    first *= 1.0 + estimate.convexity * first
-    work.terms[_FIRST] = paired(min(first, 1e6))
-    work.terms[_SLACK] = paired(min(second * (1.0 + error) + error * (4.0 + 6.0 * first), 1e6))
-    work.terms[_SHIFTED] = longest * LOG2_E > _LARGEST_POWER
-    work.terms[_PER_UNIT] = 1.0 / unit
+    error = min(ROUNDING * ((dim + 5) * longest + 2 * n_outcomes + 8) + EXP_ERROR, 1.0)
+    error *= 1.0 + error
+    screen.is_shifted, screen.is_tight = longest * LOG2_E > _LARGEST_POWER, root_norm == math.inf
+    if screen.is_tight:
+        first = 1.01 * estimate.first_scale * _narrow_root(estimate, screen)
+        # A width with its convexity correction moves by at most `steepness` times what v does.
+        steepness = first * (1.0 + 3.0 * estimate.convexity * first)
+        screen.width_scale = paired(estimate.convexity)
+        screen.slack = 4.0 * error + 2.0 * steepness * (6.0 * error + ROUNDING * (2 * estimate.theta.size + 16))
+    else:
+        first = estimate.first_scale * root_norm
+        first *= 1.0 + estimate.convexity * first
+        second = estimate.second_scale * root_norm * root_norm * screen.per_unit
+        screen.width_scale = paired(min(first, 1e6))
+        screen.slack = min(second * (1.0 + error) + error * (4.0 + 6.0 * first), 1e6)
 
 
-@helper
-def screen(features: Floats, start: int, stop: int, means: Floats, highs: Floats, work: ScreenWork) -> None:
-    """Write rough means of lanes start..stop, from position 0, and scores that are too high.
+@inline
+def _tight_width(screen: Screen, slopes2: Pack) -> Pack:
+    """From the v in `weights`, whose squared length is given."""
+    (n_outcomes, dim), lifted, width2 = screen.theta.shape, screen.lifted, all_lanes(0.0)
+    for k in range(n_outcomes):
+        for j in range(dim):
+            store(times(load(screen.weights, k), load(screen.features, j)), lifted, k * dim + j)
+    for i in range(0, len(lifted), TILE_ROWS):
+        a = b = c = all_lanes(0.0)
+        for j in range(i + TILE_ROWS):
+            entry = load(lifted, j)
+            a = times_add(splat(entry_of(screen.root, i, j)), entry, a)
+            b = times_add(splat(entry_of(screen.root, i + 1, j)), entry, b)
+            c = times_add(splat(entry_of(screen.root, i + 2, j)), entry, c)
+        width2 = add(times_add(c, c, times_add(b, b, times(a, a))), width2)
+    if screen.width_scale == 0.0:
+        return root(width2)
+    return times_add(splat(screen.width_scale), divide(width2, root(add(slopes2, all_lanes(1e-30)))), root(width2))
 
-    An arm whose high is below another's mean has the lower exact score, and does not tie.
+
+@inline
+def write_bounds(screen: Screen, features: Floats, start: int, stop: int, lows: Singles, highs: Singles) -> None:
+    """Write two numbers for each of lanes start..stop, from position 0.
+
+    An arm whose high is below another's low has the lower exact score, and does not tie.
     """
-    theta, weights, rewards, (n_outcomes, dim) = work.theta, work.weights, work.rewards, work.theta.shape
-    first, slack, floor = splat(work.terms[_FIRST]), splat(work.terms[_SLACK]), all_lanes(-_LARGEST_POWER)
+    theta, weights, rewards, (n_outcomes, dim) = screen.theta, screen.weights, screen.rewards, screen.theta.shape
+    is_shifted, is_tight, slack = screen.is_shifted, screen.is_tight, paired(screen.slack)
     for lane in range(start, stop, 2 * LANES):
         second = min(lane + LANES, stop)
         for j in range(dim):
-            store(narrow(load(features, j, lane), load(features, j, second)), work.features, j)
+            store(narrow(load(features, j, lane), load(features, j, second)), screen.features, j)
         for row in range(dim, len(features)):
-            own = load(features, row, lane), load(features, row, second)
-            store(narrow(own[0] * work.terms[_PER_UNIT], own[1] * work.terms[_PER_UNIT]), rewards, row - dim)
-        shift = all_lanes(0.0)
+            own = load(features, row, lane) * screen.per_unit, load(features, row, second) * screen.per_unit
+            store(narrow(own[0], own[1]), rewards, row - dim)
         for k in range(n_outcomes):
             power = all_lanes(0.0)
             for j in range(dim):
-                power = times_add(splat(entry_of(theta, k, j)), load(work.features, j), power)
+                power = times_add(splat(entry_of(theta, k, j)), load(screen.features, j), power)
             store(power, weights, k)
-            shift = larger(power, shift)
         total, paid = all_lanes(1.0), all_lanes(0.0)
-        if work.terms[_SHIFTED]:
+        if is_shifted:
+            shift, floor = paid, all_lanes(-_LARGEST_POWER)
+            for k in range(n_outcomes):
+                shift = larger(load(weights, k), shift)
             total = exp2(larger(subtract(paid, shift), floor))
             for k in range(n_outcomes):
                 store(larger(subtract(load(weights, k), shift), floor), weights, k)
@@ -115,11 +166,15 @@ def screen(features: Floats, start: int, stop: int, means: Floats, highs: Floats
             store(weight, weights, k)
             total, paid = add(total, weight), times_add(load(rewards, k), weight, paid)
         scale, slopes2 = divide(all_lanes(1.0), total), all_lanes(0.0)
-        mean = times(paid, scale)
+        low = times(paid, scale)
         for k in range(n_outcomes):
-            slope = times(times(load(weights, k), scale), subtract(load(rewards, k), mean))
+            slope = times(times(load(weights, k), scale), subtract(load(rewards, k), low))
+            store(slope, weights, k)
             slopes2 = times_add(slope, slope, slopes2)
-        for half, pack in enumerate(widen(mean)):
-            store(pack, means, lane - start + half * LANES)
-        for half, pack in enumerate(widen(times_add(first, root(slopes2), add(mean, slack)))):
-            store(pack, highs, lane - start + half * LANES)
+        if is_tight:
+            store(low, lows, lane - start)
+            high = low = add(_tight_width(screen, slopes2), load(lows, lane - start))
+        else:
+            high = times_add(splat(screen.width_scale), root(slopes2), low)
+        store(low, lows, lane - start)
+        store(add(high, splat(slack)), highs, lane - start)

@@ -3,30 +3,29 @@
 import math
 from typing import Any
 
+from numpy import uint64
+
 from ..calls import call
 from ..jit import helper, inline, kernel
-from ..model.screen import ScreenWork, prepare_screen, screen, screen_shapes
+from ..model.screen import Screen, prepare_screen, write_bounds
 from ..model.widths import Estimate
 from ..play.arms import copy_arm
-from ..play.choice import (
-    at_least,
-    chunk_end,
-    chunk_lanes,
-    count_at_least,
-    largest_in,
-    pick_best,
-    play_best,
-    play_only,
-)
+from ..play.choice import chunk_end, chunk_lanes, pick_best, play_best, play_only
 from ..play.policy import HIGHEST
 from ..play.rounds import Rounds
 from ..state.base import State
-from ..state.fields import constant, lane_shape, link, part, scratch
+from ..state.fields import constant, derived, lane_shape, link, part, scratch
 from ..status import OK
 from ..vector.layout import Floats, Integers, leading
 from ..vector.simd import LANES, load, lowest_bit, store
+from ..vector.singles import Singles, largest_of_singles, singles_at_least
 from .estimating import Estimating, acting
 from .frozen import Frozen, bound_root
+
+# A rough screen is worth keeping while it leaves no more than this share of the arms.
+_MOST_LISTED_SHARE = 0.12
+# With a larger slack, a tight screen would leave too many.
+_LARGEST_SLACK = 0.02
 
 
 class Scores(State):
@@ -40,7 +39,10 @@ class Optimistic(Frozen):
     settle: Any = link(lambda n: settle if n.with_threads else None)
     cache_use: int = constant(HIGHEST)
     work: Scores = part()
-    screen: ScreenWork = scratch(lambda n: screen_shapes(n.n_outcomes, n.dim))
+    screen: Screen = part(may_be_tight=lambda n: n.first_radius > 0 and not n.quadratic_factor)
+    rough_from: int = derived(lambda n: 64 * n.size)  # the samples after which to try a rough screen again
+    lows: Singles = scratch(lambda n: lane_shape(chunk_lanes(n) + 2 * LANES))
+    highs: Singles = scratch(lambda n: lane_shape(chunk_lanes(n) + 2 * LANES))
     # The arms that are still in the running, and where each came from.
     shortlist: Floats = scratch(lambda n: lane_shape(n.dim + n.n_outcomes, chunk_lanes(n)))
     origins: Integers = scratch(lambda n: (chunk_lanes(n),))
@@ -69,36 +71,41 @@ def choose_exactly(state: Estimating, rounds: Rounds, first: int, end: int, work
 
 @inline
 def _shortlist(state: Optimistic, rounds: Rounds, first: int, end: int) -> int:
-    """Settle the rounds in which one arm alone can reach the best mean. List the others, and count them."""
-    base, n_open, listed, work = rounds.starts[first], 0, 0, state.work
+    """Settle the rounds in which one arm alone can reach the highest low. List the others, and count them."""
+    base, n_open, listed, origins, stop = rounds.starts[first], 0, 0, state.origins, 0
     for t in range(first, end):
-        start, stop = rounds.starts[t] - base, rounds.starts[t + 1] - base
-        floor = largest_in(work.means, start, stop)
-        contenders, arm = count_at_least(work.scores, start, stop, floor)
-        play_only(rounds, t, arm)
-        if contenders > 1:
-            for at in range(start, stop, LANES):
-                found = at_least(work.scores, at, stop, floor)
-                while found:
-                    lane = state.origins[listed] = base + at + lowest_bit(found)
-                    copy_arm(rounds.features, lane, state.shortlist, listed, len(rounds.features))
-                    listed += 1
-                    found &= found - 1
-            state.open_rounds[n_open] = t
-            n_open += 1
+        start, stop = stop, rounds.starts[uint64(t + 1)] - base
+        floor, before = largest_of_singles(state.lows, start, stop), listed
+        found = singles_at_least(state.highs, start, floor) & ((1 << min(stop - start, LANES)) - 1)
+        if stop - start <= LANES and not found & (found - 1):
+            rounds.chosen[uint64(t)] = lowest_bit(found)
+            continue
+        for at in range(start, stop, LANES):
+            found = singles_at_least(state.highs, at, floor) & ((1 << min(stop - at, LANES)) - 1)
+            while found:
+                origins[uint64(listed)], listed = base + at + lowest_bit(found), listed + 1
+                found &= found - 1
+        rounds.chosen[uint64(t)] = origins[uint64(before)] - base - start
+        if listed == before + 1:
+            listed = before
+        else:
+            state.open_rounds[n_open], n_open = t, n_open + 1
             state.open_starts[n_open] = listed
+    for place in range(listed):
+        copy_arm(rounds.features, origins[place], state.shortlist, place, len(rounds.features))
     return n_open
 
 
 @inline
-def _choose_screened(state: Optimistic, rounds: Rounds, first: int, end: int) -> None:
-    """As `choose_exactly`, but skip the widths that cannot matter."""
+def _choose_screened(state: Optimistic, rounds: Rounds, first: int, end: int) -> int:
+    """As `choose_exactly`, but skip the exact scores that cannot matter. Return how many did."""
     work, starts = state.work, state.open_starts
-    screen(rounds.features, rounds.starts[first], rounds.starts[end], work.means, work.scores, state.screen)
+    write_bounds(state.screen, rounds.features, rounds.starts[first], rounds.starts[end], state.lows, state.highs)
     n_open = _shortlist(state, rounds, first, end)
-    _score_exactly(
-        state, acting(state), leading(state.shortlist, len(rounds.features)), 0, starts[n_open], work
-    )
+    for t in range(first, end if len(rounds.probabilities) else first):
+        play_only(rounds, t, rounds.chosen[t])
+    if n_open:
+        _score_exactly(state, acting(state), leading(state.shortlist, len(rounds.features)), 0, starts[n_open], work)
     # The means are spent now, so their array can hold the shortlist's probabilities.
     chances = leading(work.means, len(work.means) if len(rounds.probabilities) else 0)
     for entry in range(n_open):
@@ -107,22 +114,37 @@ def _choose_screened(state: Optimistic, rounds: Rounds, first: int, end: int) ->
         rounds.chosen[t] = state.origins[start + best] - rounds.starts[t]
     for listed in range(starts[n_open] if len(chances) else 0):
         rounds.probabilities[state.origins[listed]] = chances[listed]
+    return starts[n_open]
+
+
+@inline
+def _prepare(state: Optimistic, rounds: Rounds, first: int, stop: int) -> bool:
+    """Get the screen ready that is likely to be the fastest. Return False if none would help."""
+    start, last, root_norm = rounds.starts[first], rounds.starts[stop], 0.0
+    if last - start <= LANES:
+        return False
+    if state.radius > 0.0:
+        is_rough = state.n_samples >= state.rough_from or not state.screen.may_be_tight
+        bound_root(state, max(state.until_update, stop - first) * is_rough)
+        root_norm = state.root_norm if is_rough else math.inf
+    if root_norm == math.inf and not state.screen.may_be_tight:
+        return False
+    prepare_screen(acting(state), root_norm, rounds.features, start, last, state.screen)
+    return not state.screen.is_tight or state.screen.slack < _LARGEST_SLACK
 
 
 @kernel
 def choose(state: Optimistic, rounds: Rounds, first: int, stop: int) -> int:
-    start, last = rounds.starts[first], rounds.starts[stop]
-    if state.radius > 0.0:
-        bound_root(state, max(state.until_update, stop - first))
-    screening = (state.root_norm < math.inf or state.radius == 0.0) and last - start > LANES
-    if screening:
-        prepare_screen(acting(state), min(state.root_norm, 1e100), rounds.features, start, last, state.screen)
+    screening = _prepare(state, rounds, first, stop)
     while first < stop:
         end = chunk_end(rounds.starts, first, stop)
-        if screening:
-            _choose_screened(state, rounds, first, end)
-        else:
+        n_arms = rounds.starts[end] - rounds.starts[first]
+        if not screening:
             choose_exactly(state, rounds, first, end, state.work)
+        elif _choose_screened(state, rounds, first, end) > _MOST_LISTED_SHARE * n_arms + LANES:
+            if state.screen.may_be_tight and not state.screen.is_tight:
+                state.rough_from = 3 * state.n_samples // 2
+                return end
         first = end
     return stop
 

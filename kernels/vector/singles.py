@@ -5,15 +5,19 @@ They are loaded and stored like any pack, but only these functions can compute w
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from ..jit import inline
 from .simd import DOUBLES, LANES, PACK, Pack, splat
+
+Singles: TypeAlias = NDArray[np.float32]  # `store` writes 32 entries of such an array
 
 _SINGLES = ir.VectorType(ir.FloatType(), 2 * LANES)
 _HALF = ir.VectorType(ir.FloatType(), LANES)
@@ -54,7 +58,13 @@ def _binary(emit: Callable[..., Any]) -> Any:
 add, subtract, times, divide = (
     _binary(getattr(ir.IRBuilder, f"f{name}")) for name in ("add", "sub", "mul", "div")
 )
-larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+larger = _binary(_larger)
 
 
 @intrinsic
@@ -104,6 +114,74 @@ def widen(typing: Any, value: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, [builder.fpext(h, DOUBLES) for h in halves])
 
     return types.UniTuple(PACK, 2)(PACK), generate
+
+
+def _sixteen(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    view, checked = context.make_array(kind)(context, builder, array), context.enable_boundscheck
+    if checked:
+        cgutils.get_item_pointer(context, builder, kind, view, [builder.add(at, at.type(LANES - 1))], boundscheck=True)
+    pointer = cgutils.get_item_pointer(context, builder, kind, view, [at], boundscheck=checked)
+    return builder.load(builder.bitcast(pointer, _HALF.as_pointer()), align=4)
+
+
+def _in_all_lanes(builder: Any, value: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(_INT32, LANES)([0] * LANES))
+
+
+def _leading(builder: Any, count: Any, values: Any, others: float) -> Any:
+    numbers = ir.VectorType(_INT32, LANES)(list(range(LANES)))
+    is_in = builder.icmp_signed("<", numbers, _in_all_lanes(builder, builder.trunc(count, _INT32)))
+    return builder.select(is_in, values, _HALF([others] * LANES))
+
+
+def _reduced(builder: Any, values: Any, combine: Callable[..., Any]) -> Any:
+    while (half := values.type.count // 2) > 0:
+        values = combine(builder, *(_lanes(builder, values, values, range(at, at + half)) for at in (0, half)))
+    return builder.extract_element(values, _INT32(0))
+
+
+@intrinsic
+def largest_single(typing: Any, array: Any, at: Any, count: Any) -> Any:
+    """The largest of array[at : at + min(count, 16)]."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = _sixteen(context, builder, array, args[0], args[1])
+        return _reduced(builder, _leading(builder, args[2], values, -math.inf), _larger)
+
+    return types.float32(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def sum_of_singles(typing: Any, array: Any, at: Any, count: Any) -> Any:
+    """The sum of array[at : at + min(count, 16)]."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = _sixteen(context, builder, array, args[0], args[1])
+        return _reduced(builder, _leading(builder, args[2], values, 0.0), ir.IRBuilder.fadd)
+
+    return types.float32(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def singles_at_least(typing: Any, array: Any, at: Any, floor: Any) -> Any:
+    """One bit for each of array[at : at + 16] that reaches `floor`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = _sixteen(context, builder, array, args[0], args[1])
+        flags = builder.fcmp_ordered(">=", values, _in_all_lanes(builder, args[2]))
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(array, types.int64, types.float32), generate
+
+
+@inline
+def largest_of_singles(array: Singles, start: int, stop: int) -> Any:
+    largest = largest_single(array, start, stop - start)
+    while start + LANES < stop:
+        start += LANES
+        largest = max(largest, largest_single(array, start, stop - start))
+    return largest
 
 
 @intrinsic

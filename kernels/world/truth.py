@@ -6,18 +6,18 @@ from typing import NamedTuple
 from numpy import uint64
 
 from ..jit import inline, kernel
-from ..model.softmax import compute_logits, reward_of
-from ..vector.layout import Floats, Integers
+from ..model.softmax import compute_logits, reward_of, shifted_exp
+from ..vector.elementary import quick_exp
+from ..vector.layout import Floats, Integers, flat
 from ..vector.simd import (
     LANES,
     Pack,
-    bits,
+    entry_of,
     first_lanes,
     fma,
     lane_max,
     lane_sum,
     load,
-    low_bits_as_exponent,
     maximum,
     splat,
     store,
@@ -28,55 +28,49 @@ from .world import World
 
 # Rounds go through all their steps in pieces of about this many numbers, which stay in the nearest cache.
 _PIECE_NUMBERS = 2048
-# (2^r - 1) / r for |r| <= 1/2, interpolated at Chebyshev nodes.
-_EXP_TERMS = (
-    0.69314718055995, 0.24022650695910097, 0.05550410866444772, 0.009618129107606888, 0.0013333558230164974,
-    0.0001540353044173605, 1.5252657260200837e-05, 1.321544258792169e-06, 1.0208690299958306e-07,
-    7.072585949269224e-09,
-)  # fmt: skip
-_ROUNDER = 2.0**52 + 1023.0
+# Smaller logits can neither overflow nor vanish.
+_MODERATE_LOGIT = 290.0
 
 
 class Model(NamedTuple):
     theta: Floats
     rewards: Floats
     z: Floats  # scratch: K packs
+    is_moderate: bool
 
 
 @inline
 def model_of(world: World, number: int, block: Block) -> Model:
-    return Model(world.thetas[number], world.rewards, block.z)
-
-
-@inline
-def _exp(x: Pack) -> Pack:
-    x = maximum(x, -700.0)
-    rounded = fma(x, 1.0 / math.log(2.0), _ROUNDER)
-    rest = fma(x, 1.0 / math.log(2.0), _ROUNDER - rounded)
-    square, even, odd = rest * rest, splat(_EXP_TERMS[8]), splat(_EXP_TERMS[9])
-    for term in range(6, -1, -2):
-        even, odd = fma(even, square, _EXP_TERMS[term]), fma(odd, square, _EXP_TERMS[term + 1])
-    scale = low_bits_as_exponent(rounded)
-    return fma(fma(odd, rest, even), rest * scale, scale)
+    norm2 = 0.0
+    for entry in flat(world.thetas[number]):
+        norm2 += entry * entry
+    return Model(world.thetas[number], world.rewards, block.z, math.sqrt(norm2) * world.arm_bound < _MODERATE_LOGIT)
 
 
 @inline
 def mean_and_outcome(model: Model, features: Floats, lane: int, uniform: Pack) -> tuple[Pack, Pack]:
     """For the pack of arms at `lane`. The outcome is the first k with z_0 + ... + z_k > uniform."""
-    rewards, z = model.rewards, model.z
-    shift, total, paid = compute_logits(model.theta, features, lane, z), splat(1.0), splat(0.0)
-    if bits(shift > 0.0):
-        total = _exp(0.0 - shift)
+    theta, rewards, z = model.theta, model.rewards, model.z
+    total, paid = splat(1.0), splat(0.0)
+    if model.is_moderate:
         for k in range(len(rewards)):
-            store(load(z, k) - shift, z, k)
+            logit = splat(0.0)
+            for j in range(theta.shape[1]):
+                logit = fma(entry_of(theta, k, j), load(features, j, lane), logit)
+            store(logit, z, k)
+    else:
+        shift = compute_logits(theta, features, lane, z)
+        total = shifted_exp(paid, shift)
+        for k in range(len(rewards)):
+            store(maximum(load(z, k) - shift, -700.0), z, k)
     for k in range(len(rewards)):
-        weight = _exp(load(z, k))
+        weight = quick_exp(load(z, k))
         store(total, z, k)
         total += weight
-        paid = fma(reward_of(model.theta, rewards, features, lane, k), weight, paid)
+        paid = fma(reward_of(theta, rewards, features, lane, k), weight, paid)
     level, outcome = uniform * total, splat(0.0)
     for k in range(len(rewards)):
-        outcome = where(load(z, k) <= level, outcome + 1.0, outcome)
+        outcome += where(load(z, k) <= level, 1.0, 0.0)
     return paid / total, outcome
 
 

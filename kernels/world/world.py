@@ -36,6 +36,7 @@ class World(State):
     reveal: Any = link(lambda n: getattr(n, "reveal", None), _reveal)
 
     n_arms: int = constant()
+    arm_bound: float = constant(1.0)
     n_changes: int = constant()
     theta_norm: float = constant()  # of a drawn parameter; 0 if it is given
     reward_norm: float = constant()  # likewise
