@@ -28,7 +28,7 @@ _STRETCH_ROUNDS, _STRETCH_NUMBERS = 256, 240_000
 def new_world(env: Any, seed: int, n_outcomes: int, dim: int, n_arms: int, **settings: Any) -> World:
     if (numbers := n_arms * (dim + 2)) > BLOCK_NUMBERS:
         _limits.check_memory(32 * numbers, "one round", "use fewer arms or features")
-    world = World(n_outcomes=n_outcomes, dim=dim, n_arms=n_arms, reveal=reveal, **settings)
+    world = World(n_outcomes=n_outcomes, dim=dim, n_arms=n_arms, **{"reveal": reveal, **settings})
     world.keys[:] = env._stream_keys([seed])[0]
     return world
 
@@ -182,6 +182,7 @@ class Instance:
             "n_rounds": n_rounds,
             "n_lanes": n_rounds * n_arms,
             "n_rows": facts.dim + facts.n_outcomes * facts.rewards_by_arm,
+            "is_single": self._world.is_single,
             "n_draws": 0,
             "n_drawn": 0,
         }

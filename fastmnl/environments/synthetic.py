@@ -14,6 +14,7 @@ from ..kernels.vector.layout import Floats
 from ..kernels.vector.seeding import Keys
 from ..kernels.world.random_instance import draw_randomly
 from ..kernels.world.round_arms import fill_round
+from ..kernels.world.single import fill_single_cube, reveal_single
 from ..kernels.world.unit_arms import fill_cube
 from ..kernels.world.world import OUTCOMES, World
 from ..problem import Problem
@@ -74,6 +75,8 @@ class SyntheticEnv(Environment):
     rewards : your own rewards of the outcomes 1 to K, (K,). `reward_bound` then defaults to their norm.
     arm_distribution : "cube" is uniform on [-1, 1]^d and then scaled to norm 1; "sphere" is uniform on the
         unit sphere, and "ball" inside it.
+    precision : "single" is faster. Arms and true means are then float32, and a cube's arms come from a
+        cheaper generator: the same distribution, but other arms for a seed. Fits and curves stay float64.
 
     Examples
     --------
@@ -84,6 +87,7 @@ class SyntheticEnv(Environment):
     """
 
     name = "synthetic"
+    _optional = ("arm_distribution", "precision")
 
     dim: int = _THREE
     n_outcomes: int = _THREE
@@ -95,6 +99,7 @@ class SyntheticEnv(Environment):
     theta: ArrayLike | None = None
     rewards: ArrayLike | None = None
     arm_distribution: str = "cube"
+    precision: str = "double"
 
     def __post_init__(self) -> None:
         if self.theta is not None:
@@ -107,6 +112,7 @@ class SyntheticEnv(Environment):
             fixed_arms=_checks.flag,
             instance_seed=_checks.optional(_checks.seed),
             arm_distribution=_checks.one_of("cube", "sphere", "ball"),
+            precision=_checks.one_of("double", "single"),
         )
         _limits.check_model_size(self.n_outcomes, self.dim)
 
@@ -129,13 +135,11 @@ class SyntheticEnv(Environment):
         vars(self)[name] = size
 
     def describe(self) -> dict[str, Any]:
-        """The settings as JSON values. The last three are left out at their defaults."""
+        """The settings as JSON values. The last four are left out at their defaults."""
         described = super().describe()
         for name in ("theta", "rewards"):
             if (array := described.pop(name)) is not None:
                 described[name] = array.tolist()
-        if self.arm_distribution == "cube":
-            del described["arm_distribution"]
         return described
 
     def __eq__(self, other: object) -> bool:
@@ -151,10 +155,13 @@ class SyntheticEnv(Environment):
         return keys
 
     def _instance(self, seed: int) -> Instance:
-        fill = fill_cube if self.arm_distribution == "cube" else fill_round
+        is_single = self.precision == "single"
+        fill = fill_round if self.arm_distribution != "cube" else fill_single_cube if is_single else fill_cube
         settings: dict[str, Any]
         settings = {"fill_first": fill, **finite_settings()} if self.fixed_arms else {"fill": fill}
         settings |= {"rewards_from": self.n_outcomes * self.dim, "inside": self.arm_distribution == "ball"}
+        if is_single:  # Fixed arms have their true means worked out once, so those stay as they are.
+            settings |= {"is_single": True} | ({} if self.fixed_arms else {"reveal": reveal_single})
         if self.theta is not None:
             settings["theta_norm"] = 0.0
         world = random_world(self, seed, self.reward_bound if self.rewards is None else 0.0, **settings)

@@ -9,7 +9,6 @@ from numpy import uint64
 
 from ..calls import call, is_linked
 from ..jit import helper, inline, kernel
-from ..play.arms import copy_arm
 from ..play.clock import Clock, is_time_up, start_slice
 from ..play.policy import PolicyState, count_choices, explore, has_room_for, learn_until_update, write_draws
 from ..play.rounds import Feedback, Rounds, make_room
@@ -62,14 +61,15 @@ def _show(policy: PolicyState, block: Block, number: int) -> None:
 @inline
 def _record(block: Block, rounds: Rounds, first: int, stop: int, queue: Feedback) -> None:
     """Write the played arms, with their outcomes and a weight of 1, at the end of the queue."""
-    samples, dim, offset = queue.samples, len(queue.samples) - 2, queue.written - first
-    for t in range(first, stop):
-        lane, column = rounds.starts[uint64(t)] + rounds.chosen[uint64(t)], uint64(offset + t)
-        copy_arm(rounds.features, lane, samples, offset + t, dim)
-        samples[uint64(dim), column], samples[uint64(dim + 1), column] = (
-            block.truth.outcomes[uint64(lane)],
-            1.0,
-        )
+    samples, dim, offset = queue.samples, len(queue.samples) - 2, uint64(queue.written - first)
+    for row in range(dim):
+        source, target = rounds.features[row], samples[row]
+        for t in range(uint64(first), uint64(stop)):
+            target[offset + t] = source[uint64(rounds.starts[t] + rounds.chosen[t])]
+    outcomes, weights = samples[dim], samples[dim + 1]
+    for t in range(uint64(first), uint64(stop)):
+        outcome = block.truth.outcomes[uint64(rounds.starts[t] + rounds.chosen[t])]
+        outcomes[offset + t], weights[offset + t] = outcome, 1.0
 
 
 @kernel

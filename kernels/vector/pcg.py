@@ -60,12 +60,22 @@ def _multiply_add(typing: Any, high: Any, low: Any, a_high: Any, a_low: Any, c_h
         def lower(words: Any) -> Any:
             return builder.and_(words, _constant(2**32 - 1))
 
+        def crosswise(left: Any, right: Any) -> Any:
+            halves = ir.VectorType(ir.IntType(32), 2 * LANES)
+            left, right = builder.bitcast(left, halves), builder.bitcast(right, halves)
+            return mul(left, builder.shuffle_vector(right, right, halves([at ^ 1 for at in range(2 * LANES)])))
+
         high, low, a_high, a_low, c_high, c_low = (builder.bitcast(pack, WORDS) for pack in args)
         first = add(mul(lower(low), lower(a_low)), lower(c_low))
         second = add(add(mul(upper(low), lower(a_low)), upper(first)), upper(c_low))
         third = add(mul(lower(low), upper(a_low)), lower(second))
         carried = add(add(mul(upper(low), upper(a_low)), upper(second)), upper(third))
-        high = add(add(mul(high, a_low), add(mul(low, a_high), c_high)), carried)
+        # Of high a_low + low a_high, the products of unlike halves count only with their lower 32 bits.
+        crossed = add(crosswise(high, a_low), crosswise(low, a_high))
+        crossed = builder.bitcast(crossed, WORDS)
+        crossed = builder.shl(add(crossed, upper(crossed)), _constant(32))
+        straight = add(mul(lower(high), lower(a_low)), mul(lower(low), lower(a_high)))
+        high = add(add(add(straight, c_high), crossed), carried)
         low = builder.or_(builder.shl(third, _constant(32)), lower(first))
         return context.make_tuple(
             builder, signature.return_type, [builder.bitcast(w, DOUBLES) for w in (high, low)]

@@ -122,11 +122,14 @@ def _indices(index: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, *index: Any) -> Any:
-    """Read 16 neighbours from a C-ordered float64 array: load(vector, at) or load(matrix, row[, at])."""
+    """Read 16 neighbours from a C-ordered float64 array, or 32 of a float32 one:
+
+    load(vector, at) or load(matrix, row[, at]).
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _address(context, builder, array, args[0], args[1], _INT64(LANES - 1))
-        return builder.load(builder.bitcast(pointer, DOUBLES.as_pointer()), align=8)
+        return builder.load(builder.bitcast(pointer, DOUBLES.as_pointer()), align=4)
 
     return PACK(array, _indices(index)), generate
 

@@ -1,4 +1,4 @@
-"""Packs that hold 32 float32 lanes in place of 16 float64 ones, for bounds that need no precision.
+"""Packs that hold 32 float32 lanes in place of 16 float64 ones, where precision can be spared.
 
 They are loaded and stored like any pack, but only these functions can compute with them.
 """
@@ -24,10 +24,10 @@ _HALF = ir.VectorType(ir.FloatType(), LANES)
 _INT32 = ir.IntType(32)
 
 ROUNDING = 2.0**-24
-# (2^r - 1) / r for |r| <= 1/2, interpolated at Chebyshev nodes.
-_EXP_TERMS = (0.6931367339, 0.2402253010, 0.05583828295, 0.009656710289)
+# (2^r - 1) / r for |r| <= 1/2, fitted by least squares at Chebyshev nodes.
+_EXP_TERMS = (0.6931468559, 0.24022238, 0.05550892952, 0.009671697938, 0.001321867248)
 # What that polynomial and its rounding may cost, relatively.
-EXP_ERROR = 1e-5
+EXP_ERROR = 5e-7
 _ROUNDER = 2.0**23 + 127.0
 
 
@@ -70,6 +70,29 @@ larger = _binary(_larger)
 @intrinsic
 def times_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     return PACK(PACK, PACK, PACK), _llvm("fmuladd")
+
+
+@intrinsic
+def count_if_above(typing: Any, counts: Any, left: Any, right: Any) -> Any:
+    """Add 1 to each of 32 whole numbers, which begin as `all_lanes(0.0)`, where left > right."""
+    words = ir.VectorType(_INT32, 2 * LANES)
+
+    def emit(builder: Any, counts: Any, left: Any, right: Any) -> Any:
+        return builder.add(builder.bitcast(counts, words), builder.zext(builder.fcmp_ordered(">", left, right), words))
+
+    return PACK(PACK, PACK, PACK), _on_singles(emit)
+
+
+@intrinsic
+def store_counts(typing: Any, counts: Any, array: Any, at: Any) -> Any:
+    """Write those numbers into an int32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, array, args[1], args[2], 2 * LANES)
+        builder.store(args[0], builder.bitcast(pointer, DOUBLES.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return types.none(PACK, array, types.int64), generate
 
 
 @intrinsic
@@ -116,12 +139,15 @@ def widen(typing: Any, value: Any) -> Any:
     return types.UniTuple(PACK, 2)(PACK), generate
 
 
-def _sixteen(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> Any:
     view, checked = context.make_array(kind)(context, builder, array), context.enable_boundscheck
     if checked:
-        cgutils.get_item_pointer(context, builder, kind, view, [builder.add(at, at.type(LANES - 1))], boundscheck=True)
-    pointer = cgutils.get_item_pointer(context, builder, kind, view, [at], boundscheck=checked)
-    return builder.load(builder.bitcast(pointer, _HALF.as_pointer()), align=4)
+        cgutils.get_item_pointer(context, builder, kind, view, [builder.add(at, at.type(count - 1))], boundscheck=True)
+    return cgutils.get_item_pointer(context, builder, kind, view, [at], boundscheck=checked)
+
+
+def _sixteen(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.load(builder.bitcast(_pointer(context, builder, kind, array, at, LANES), _HALF.as_pointer()), align=4)
 
 
 def _in_all_lanes(builder: Any, value: Any) -> Any:
@@ -193,6 +219,12 @@ def _low_bits_as_exponent(typing: Any, value: Any) -> Any:
 
 
 @inline
+def rounded_to_single(value: Pack) -> Pack:
+    """A pack of float64, with the precision of float32."""
+    return widen(narrow(value, value))[0]
+
+
+@inline
 def all_lanes(number: float) -> Pack:
     return splat(paired(number))
 
@@ -201,8 +233,8 @@ def all_lanes(number: float) -> Pack:
 def exp2(x: Pack) -> Pack:
     """2^x, for x within 120 of 0."""
     rounded = add(x, all_lanes(_ROUNDER))
-    rest, series = subtract(x, subtract(rounded, all_lanes(_ROUNDER))), all_lanes(_EXP_TERMS[3])
-    for term in range(2, -1, -1):
+    rest, series = subtract(x, subtract(rounded, all_lanes(_ROUNDER))), all_lanes(_EXP_TERMS[4])
+    for term in range(3, -1, -1):
         series = times_add(series, rest, all_lanes(_EXP_TERMS[term]))
     scale = _low_bits_as_exponent(rounded)
     return times_add(series, times(rest, scale), scale)

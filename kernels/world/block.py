@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from ..model.single_softmax import SingleModel
 from ..play.rounds import Feedback, Rounds
 from ..state.base import State
 from ..state.fields import Shapes, constant, derived, lane_shape, pack_shape, part, scratch
 from ..vector.layout import Floats, Integers, Outcomes
+from ..vector.simd import LANES
+from ..vector.singles import Singles
 
 # The rows of `Block.gains`.
 REGRET, UNIFORM_REGRET, REWARD, OUTCOME = range(4)
@@ -19,7 +22,7 @@ class Truth(NamedTuple):
 
 
 def _truth_shapes(n: Any) -> Shapes:
-    lanes = lane_shape(0 if n.by_rows else n.n_lanes)
+    lanes = lane_shape(0 if n.by_rows else n.n_lanes + LANES)
     return lanes, lanes, lane_shape(n.n_rounds), lane_shape(n.n_rounds)
 
 
@@ -46,6 +49,12 @@ class Block(State):
     truth: Truth = scratch(_truth_shapes)
     levels: Floats = scratch(lambda n: lane_shape(n.n_rounds))  # the uniform that gives a round's outcomes
     z: Floats = scratch(lambda n: pack_shape(n.n_outcomes))
+
+    # Under single precision.
+    is_single: bool = constant()
+    single: SingleModel = part(dim=lambda n: n.dim * n.is_single)
+    single_means: Singles = scratch(lambda n: lane_shape((n.n_lanes + 2 * LANES) * n.is_single))
+    hash_keys: Floats = scratch(lambda n: (n.dim,))
 
     # Of a finite set: each round's user, its items unless all are offered, and what they are drawn with.
     users: Integers = scratch(lambda n: (n.n_rounds,))

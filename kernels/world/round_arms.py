@@ -7,6 +7,7 @@ from ..jit import inline, kernel
 from ..vector.elementary import log
 from ..vector.pcg import next_signed, start_lanes
 from ..vector.simd import LANES, Pack, fma, load, maximum, splat, sqrt, store
+from ..vector.singles import rounded_to_single
 from .block import Block
 from .world import ARMS, World
 
@@ -56,5 +57,6 @@ def fill_round(world: World, block: Block, number: int) -> None:
             norm2 += _chi_square(signed)
         scale = 1.0 / sqrt(maximum(norm2, 1e-300))
         for j in range(dim):
-            store(load(features, j, lane) * scale, features, j, lane)
+            value = load(features, j, lane) * scale
+            store(rounded_to_single(value) if world.is_single else value, features, j, lane)
     call(world.reveal, world, block, number, 0, block.count)

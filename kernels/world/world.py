@@ -41,6 +41,7 @@ class World(State):
     theta_norm: float = constant()  # of a drawn parameter; 0 if it is given
     reward_norm: float = constant()  # likewise
     rewards_from: int = constant()  # where they begin in their stream
+    is_single: bool = constant()  # its arms have the precision of float32
     inside: bool = constant()  # round arms fill the ball
     keys: Keys = derived(lambda n: (5, KEY_WORDS))
 
