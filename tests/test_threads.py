@@ -57,8 +57,9 @@ def test_blocks_played_ahead_are_used_and_change_nothing(policy, env, used, monk
 @given(seed=st.integers(0, 2**64), block_rounds=st.integers(8, 30), delay=st.sampled_from([0, 0, 3]))
 def test_any_number_of_threads_gives_the_bits_of_one(case, seed, block_rounds, delay):
     policy, horizon = case.policy(), 100 if case.name == "ofulog-plus" else MOST_ROUNDS // 2
-    for kind, make in KINDS.items():
-        env = make(case.n_outcomes)
+    envs = {kind: make(case.n_outcomes) for kind, make in KINDS.items()}
+    envs["single precision"] = fm.SyntheticEnv(2, case.n_outcomes, 5, precision="single")
+    for kind, env in envs.items():
         alone = fm.simulate(policy, env, horizon, seed, delay=delay, n_jobs=1)
         # A run with a score cache would keep to one thread.
         with (

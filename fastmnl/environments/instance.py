@@ -35,7 +35,15 @@ def new_world(env: Any, seed: int, n_outcomes: int, dim: int, n_arms: int, **set
 
 def known_world(env: Any, seed: int, n_arms: int, **settings: Any) -> World:
     """The world of an environment whose `theta` and `problem` hold for all seeds."""
-    world = new_world(env, seed, env.problem.n_outcomes, env.problem.dim, n_arms, arm_bound=env.problem.arm_bound, **settings)
+    world = new_world(
+        env,
+        seed,
+        env.problem.n_outcomes,
+        env.problem.dim,
+        n_arms,
+        arm_bound=env.problem.arm_bound,
+        **settings,
+    )
     world.thetas[0], world.rewards[:] = env.theta, env.problem.rewards
     return world
 

@@ -96,7 +96,10 @@ def _factorise_small(matrix: Floats, factor: Floats) -> bool:
 
 @helper
 def factorise(matrix: Floats, factor: Floats) -> bool:
-    """Write the upper triangular U with U'U = matrix, of which only that triangle counts. False if precision is lost."""
+    """Write the upper triangular U with U'U = matrix, of which only that triangle counts.
+
+    Returns False if precision is lost.
+    """
     size, panel = matrix.shape[0], 0
     if matrix.shape[1] == LANES:
         return _factorise_small(matrix, factor)

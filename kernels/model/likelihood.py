@@ -66,10 +66,17 @@ def _fill_tile(
         shift, seen = compute_logits(theta, samples, first + at, z), splat(0.0)
         for k in range(n_outcomes if with_loss else 0):
             seen = where(load(samples, dim, first + at) == k + 1, load(z, k), seen)
-        total, weight = normalise_logits(z, shift), load(samples, dim + 1, first + at) if weighted else splat(1.0)
+        total, weight = (
+            normalise_logits(z, shift),
+            load(samples, dim + 1, first + at) if weighted else splat(1.0),
+        )
         if at + LANES > count:
             present = first_lanes(count - at)
-            total, weight, seen = where(present, total, 1.0), where(present, weight, 0.0), where(present, seen, shift)
+            total, weight, seen = (
+                where(present, total, 1.0),
+                where(present, weight, 0.0),
+                where(present, seen, shift),
+            )
         if with_loss and weighted:
             loss = fma(weight, log(total) + shift - seen, loss)
         elif with_loss:
@@ -89,7 +96,9 @@ def _fill_tile(
 
 
 @inline
-def _add_tile_gradient(theta: Floats, samples: Floats, first: int, count: int, gradient: Floats, work: Likelihood) -> None:
+def _add_tile_gradient(
+    theta: Floats, samples: Floats, first: int, count: int, gradient: Floats, work: Likelihood
+) -> None:
     n_outcomes, dim = theta.shape
     # After the last features come the rows of outcomes and weights, whose sums are thrown away.
     for j in range(0, dim, DOT_ROWS):

@@ -61,8 +61,10 @@ def sum_part(
 
 
 @helper
-def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, with_loss: bool, work: Newton) -> float:
-    """Write the gradient and the Hessian of the penalised loss, and return its value: NaN if it is skipped."""
+def _evaluate(
+    theta: Floats, samples: Floats, count: int, prior: Prior, with_loss: bool, work: Newton
+) -> float:
+    """Write the gradient and the Hessian of the penalised loss, and return its value: NaN if skipped."""
     size, first, work.likelihood.skips_loss = theta.size, work.first, not with_loss
     if work.primed:
         work.primed = False
@@ -70,7 +72,15 @@ def _evaluate(theta: Floats, samples: Floats, count: int, prior: Prior, with_los
         clear_sums(work.sums)
         call_back(work.helpers, count)
     else:
-        write_sums(theta, samples, first, min(first + work.part_size, count), work.weighted, work.sums, work.likelihood)
+        write_sums(
+            theta,
+            samples,
+            first,
+            min(first + work.part_size, count),
+            work.weighted,
+            work.sums,
+            work.likelihood,
+        )
         for start in range(first + work.part_size, count, work.part_size):
             stop = min(start + work.part_size, count)
             write_sums(theta, samples, start, stop, work.weighted, work.part_sums, work.likelihood)

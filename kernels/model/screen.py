@@ -70,7 +70,9 @@ def _narrow_root(estimate: Estimate, screen: Screen) -> float:
 
 
 @inline
-def prepare_screen(estimate: Estimate, root_norm: float, features: Floats, start: int, stop: int, screen: Screen) -> None:
+def prepare_screen(
+    estimate: Estimate, root_norm: float, features: Floats, start: int, stop: int, screen: Screen
+) -> None:
     """For lanes start..stop. It is rough, with M at most root_norm^2 I, unless that is infinite."""
     n_outcomes, dim = estimate.theta.shape
     screen.per_unit = 1.0 / _largest_reward(estimate, features, start, stop)
@@ -84,7 +86,9 @@ def prepare_screen(estimate: Estimate, root_norm: float, features: Floats, start
         # A width with its convexity correction moves by at most `steepness` times what v does.
         steepness = first * (1.0 + 3.0 * estimate.convexity * first)
         screen.width_scale = paired(estimate.convexity)
-        screen.slack = 4.0 * error + 2.0 * steepness * (6.0 * error + ROUNDING * (2 * estimate.theta.size + 16))
+        screen.slack = 4.0 * error + 2.0 * steepness * (
+            6.0 * error + ROUNDING * (2 * estimate.theta.size + 16)
+        )
     else:
         first = estimate.first_scale * root_norm
         first *= 1.0 + estimate.convexity * first
@@ -110,11 +114,15 @@ def _tight_width(screen: Screen, at: int, slopes2: Pack) -> Pack:
         width2 = add(times_add(c, c, times_add(b, b, times(a, a))), width2)
     if screen.width_scale == 0.0:
         return root(width2)
-    return times_add(splat(screen.width_scale), divide(width2, root(add(slopes2, all_lanes(1e-30)))), root(width2))
+    return times_add(
+        splat(screen.width_scale), divide(width2, root(add(slopes2, all_lanes(1e-30)))), root(width2)
+    )
 
 
 @inline
-def write_bounds(screen: Screen, features: Floats, start: int, stop: int, lows: Singles, highs: Singles) -> None:
+def write_bounds(
+    screen: Screen, features: Floats, start: int, stop: int, lows: Singles, highs: Singles
+) -> None:
     """Write two numbers for each of lanes start..stop, from position 0.
 
     An arm whose high is below another's low has the lower exact score, and does not tie.

@@ -100,12 +100,16 @@ def _shortlist(state: Optimistic, rounds: Rounds, first: int, end: int) -> int:
 def _choose_screened(state: Optimistic, rounds: Rounds, first: int, end: int) -> int:
     """As `choose_exactly`, but skip the exact scores that cannot matter. Return how many did."""
     work, starts = state.work, state.open_starts
-    write_bounds(state.screen, rounds.features, rounds.starts[first], rounds.starts[end], state.lows, state.highs)
+    write_bounds(
+        state.screen, rounds.features, rounds.starts[first], rounds.starts[end], state.lows, state.highs
+    )
     n_open = _shortlist(state, rounds, first, end)
     for t in range(first, end if len(rounds.probabilities) else first):
         play_only(rounds, t, rounds.chosen[t])
     if n_open:
-        _score_exactly(state, acting(state), leading(state.shortlist, len(rounds.features)), 0, starts[n_open], work)
+        _score_exactly(
+            state, acting(state), leading(state.shortlist, len(rounds.features)), 0, starts[n_open], work
+        )
     # The means are spent now, so their array can hold the shortlist's probabilities.
     chances = leading(work.means, len(work.means) if len(rounds.probabilities) else 0)
     for entry in range(n_open):
@@ -141,8 +145,9 @@ def choose(state: Optimistic, rounds: Rounds, first: int, stop: int) -> int:
         n_arms = rounds.starts[end] - rounds.starts[first]
         if not screening:
             choose_exactly(state, rounds, first, end, state.work)
-        elif _choose_screened(state, rounds, first, end) > _MOST_LISTED_SHARE * n_arms + LANES:
-            if state.screen.may_be_tight and not state.screen.is_tight:
+        else:
+            is_crowded = _choose_screened(state, rounds, first, end) > _MOST_LISTED_SHARE * n_arms + LANES
+            if is_crowded and state.screen.may_be_tight and not state.screen.is_tight:
                 state.rough_from = 3 * state.n_samples // 2
                 return end
         first = end

@@ -16,7 +16,9 @@ _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
 _WORD, _INT32 = ir.IntType(64), ir.IntType(32)
 
 
-def _row_pointers(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any, count: Any) -> list[Any]:
+def _row_pointers(
+    context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any, count: Any
+) -> list[Any]:
     view, pointers = context.make_array(kind)(context, builder, matrix), []
     for offset in range(DOT_ROWS):
         at = builder.add(row, _WORD(offset))
@@ -28,7 +30,9 @@ def _row_pointers(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, 
 
 
 def _total(builder: Any, vector: Any) -> Any:
-    low, high = (builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, 2)(half)) for half in ([0, 1], [2, 3]))
+    low, high = (
+        builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, 2)(half)) for half in ([0, 1], [2, 3])
+    )
     pair = builder.fadd(low, high)
     return builder.fadd(*(builder.extract_element(pair, _INT32(at)) for at in (0, 1)))
 
@@ -57,6 +61,8 @@ def dots(typing: Any, left: Any, left_row: Any, right: Any, right_row: Any, firs
                 for column, place in zip(columns, places, strict=True):
                     builder.store(builder.call(fma, [row, column, builder.load(place)]), place)
         totals = [[_total(builder, builder.load(place)) for place in places] for places in sums]
-        return context.make_tuple(builder, result, [context.make_tuple(builder, result.dtype, row) for row in totals])
+        return context.make_tuple(
+            builder, result, [context.make_tuple(builder, result.dtype, row) for row in totals]
+        )
 
     return result(left, types.int64, right, types.int64, types.int64, types.int64), generate

@@ -63,7 +63,9 @@ def _multiply_add(typing: Any, high: Any, low: Any, a_high: Any, a_low: Any, c_h
         def crosswise(left: Any, right: Any) -> Any:
             halves = ir.VectorType(ir.IntType(32), 2 * LANES)
             left, right = builder.bitcast(left, halves), builder.bitcast(right, halves)
-            return mul(left, builder.shuffle_vector(right, right, halves([at ^ 1 for at in range(2 * LANES)])))
+            return mul(
+                left, builder.shuffle_vector(right, right, halves([at ^ 1 for at in range(2 * LANES)]))
+            )
 
         high, low, a_high, a_low, c_high, c_low = (builder.bitcast(pack, WORDS) for pack in args)
         first = add(mul(lower(low), lower(a_low)), lower(c_low))

@@ -78,7 +78,9 @@ def count_if_above(typing: Any, counts: Any, left: Any, right: Any) -> Any:
     words = ir.VectorType(_INT32, 2 * LANES)
 
     def emit(builder: Any, counts: Any, left: Any, right: Any) -> Any:
-        return builder.add(builder.bitcast(counts, words), builder.zext(builder.fcmp_ordered(">", left, right), words))
+        return builder.add(
+            builder.bitcast(counts, words), builder.zext(builder.fcmp_ordered(">", left, right), words)
+        )
 
     return PACK(PACK, PACK, PACK), _on_singles(emit)
 
@@ -142,12 +144,16 @@ def widen(typing: Any, value: Any) -> Any:
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> Any:
     view, checked = context.make_array(kind)(context, builder, array), context.enable_boundscheck
     if checked:
-        cgutils.get_item_pointer(context, builder, kind, view, [builder.add(at, at.type(count - 1))], boundscheck=True)
+        cgutils.get_item_pointer(
+            context, builder, kind, view, [builder.add(at, at.type(count - 1))], boundscheck=True
+        )
     return cgutils.get_item_pointer(context, builder, kind, view, [at], boundscheck=checked)
 
 
 def _sixteen(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    return builder.load(builder.bitcast(_pointer(context, builder, kind, array, at, LANES), _HALF.as_pointer()), align=4)
+    return builder.load(
+        builder.bitcast(_pointer(context, builder, kind, array, at, LANES), _HALF.as_pointer()), align=4
+    )
 
 
 def _in_all_lanes(builder: Any, value: Any) -> Any:
@@ -163,7 +169,9 @@ def _leading(builder: Any, count: Any, values: Any, others: float) -> Any:
 
 def _reduced(builder: Any, values: Any, combine: Callable[..., Any]) -> Any:
     while (half := values.type.count // 2) > 0:
-        values = combine(builder, *(_lanes(builder, values, values, range(at, at + half)) for at in (0, half)))
+        values = combine(
+            builder, *(_lanes(builder, values, values, range(at, at + half)) for at in (0, half))
+        )
     return builder.extract_element(values, _INT32(0))
 
 

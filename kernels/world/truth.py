@@ -44,7 +44,9 @@ def model_of(world: World, number: int, block: Block) -> Model:
     norm2 = 0.0
     for entry in flat(world.thetas[number]):
         norm2 += entry * entry
-    return Model(world.thetas[number], world.rewards, block.z, math.sqrt(norm2) * world.arm_bound < _MODERATE_LOGIT)
+    return Model(
+        world.thetas[number], world.rewards, block.z, math.sqrt(norm2) * world.arm_bound < _MODERATE_LOGIT
+    )
 
 
 @inline

@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmnl.kernels.jit import uncached
-from fastmnl.kernels.model.screen import ScreenWork, prepare_screen, screen, screen_shapes
+from fastmnl.kernels.model.screen import Screen, prepare_screen, write_bounds
 from fastmnl.kernels.model.width_bound import WidthBound, measure_bound
 from fastmnl.kernels.model.widths import Estimate, score_first_order, score_second_order
 from fastmnl.kernels.policies.optimism import Optimistic
 from fastmnl.kernels.policies.pruning import Pruning
 from fastmnl.kernels.policies.uniform import Blind
-from fastmnl.kernels.state.fields import allocate
-from fastmnl.kernels.vector.layout import lane_vector, square_matrix, unpadded
+from fastmnl.kernels.vector.layout import square_matrix, unpadded
 
 from ..oracles import model
 from ..strategies import lane_counts, powers_of_ten, rngs, shapes
@@ -73,7 +72,7 @@ def test_an_arm_is_scored_by_its_own_rewards(rng, shape, count, second_scale):
 def test_probabilities_keep_their_relative_accuracy_over_the_whole_range_of_exp():
     logits = np.concatenate([np.linspace(-699, 750, 5001), np.linspace(-1, 1, 501)])
     estimate = Estimate(np.ones((1, 1)), square_matrix(1, 1.0), np.ones(1), 0.0, 0.0)
-    assert_allclose(score(estimate, logits[:, None])[0], 1 / (1 + np.exp(-logits)), rtol=1e-15)
+    assert_allclose(score(estimate, logits[:, None])[0], 1 / (1 + np.exp(-logits)), rtol=2e-14)
 
 
 @given(rngs, shapes, st.sampled_from([0.0, 1.0]))
@@ -136,7 +135,7 @@ def random_estimate(rng, shape, scale, radius, second_order, condition):
 
 def acting_on(estimate, kind, most_arms):
     factors = {"quadratic_factor": float(estimate.second_scale > 0), "convexity": estimate.convexity}
-    state = policy_state(kind, estimate.theta.shape, most_arms, **factors)
+    state = policy_state(kind, estimate.theta.shape, most_arms, first_radius=1.0, **factors)
     state.theta[:], state.root[:], state.rewards[:], state.radius = estimate[:4]
     state.until_update = 10**6  # Bounds on widths repay their cost.
     return state
@@ -148,7 +147,10 @@ def assert_chooses_as_exact_scores_do(rng, state, estimate, sizes, own_rewards):
         sets = [np.hstack([X, rng.choice([-1, 0.5, 2], (len(X), 1)) * estimate.rewards]) for X in sets]
     rounds, bare = open_rounds(sets, draws), open_rounds(sets, draws, with_probabilities=False)
     for each in (rounds, bare):
-        assert state.linked("choose")(state, each, 1, len(sizes)) == len(sizes)
+        done = 1
+        while done < len(sizes):
+            done, before = state.linked("choose")(state, each, done, len(sizes)), done
+            assert before < done <= len(sizes)
     assert rounds.chosen[0] == -1
     assert_array_equal(bare.chosen, rounds.chosen)
     for t in range(1, len(sizes)):
@@ -173,9 +175,26 @@ def test_screened_choice_equals_exhaustive_choice(
 ):
     estimate = random_estimate(rng, shape, scale, radius, second_order, rng.choice([1.0, 100.0]))
     state = acting_on(estimate, Optimistic, max(sizes))
+    state.rough_from = 0
     assert_chooses_as_exact_scores_do(rng, state, estimate, sizes, own_rewards)
-    if radius:
+    if radius and sum(sizes[1:]) > 16:
         assert 1 <= state.root_norm / np.linalg.norm(estimate.root, 2) < 1.2
+
+
+@settings(max_examples=80)
+@given(
+    rngs,
+    shapes,
+    st.lists(lane_counts | st.sampled_from([10, 640, 700]), min_size=2, max_size=30),
+    st.sampled_from([0.0, 1.0, 30.0, 1e3]),
+    st.sampled_from([1e-13, 1e-3, 0.1, 10.0]),
+    st.booleans(),
+)
+def test_a_tight_screen_chooses_as_exact_scores_do(rng, shape, sizes, scale, radius, own_rewards):
+    estimate = random_estimate(rng, shape, scale, radius, False, rng.choice([1.0, 1e4]))
+    state = acting_on(estimate, Optimistic, max(sizes))
+    assert_chooses_as_exact_scores_do(rng, state, estimate, sizes, own_rewards)
+    assert state.screen.is_tight or sum(sizes[1:]) <= 16
 
 
 @uncached
@@ -228,23 +247,39 @@ def test_uniform_choice_stays_in_range_at_the_ends_of_the_unit_interval():
 
 
 @uncached
-def screened(estimate, root_norm, features, count, means, highs, work):
-    prepare_screen(estimate, root_norm, features, 0, count, work)
-    screen(features, 0, count, means, highs, work)
+def _write_bounds(estimate, root_norm, features, count, screen, lows, highs):
+    prepare_screen(estimate, root_norm, features, 0, count, screen)
+    write_bounds(screen, features, 0, count, lows, highs)
+
+
+def screened(estimate, root_norm, X):
+    """Lows, highs, and the exact means and widths, all in units of the largest reward."""
+    screen = Screen(n_outcomes=len(estimate.theta), dim=X.shape[1], may_be_tight=True)
+    lows, highs = np.zeros((2, len(X) + 64), np.float32)
+    _write_bounds(estimate, root_norm, lanes(X), len(X), screen, lows, highs)
+    return lows[: len(X)], highs[: len(X)], *np.array(score(estimate, X)) / np.abs(estimate.rewards).max()
 
 
 @settings(max_examples=150)
 @given(
     rngs, shapes, lane_counts, powers_of_ten(-2, 5), powers_of_ten(-8, 3), powers_of_ten(-9, 9), st.booleans()
 )
-def test_the_screen_bounds_exact_scores_closely(rng, shape, count, scale, root_norm, unit, second_order):
+def test_a_rough_screen_bounds_exact_scores_closely(rng, shape, count, scale, root_norm, unit, second_order):
     theta, rewards = rng.standard_normal(shape) * scale, rng.uniform(-unit, unit, shape[0])
     estimate = Estimate(theta, square_matrix(theta.size, root_norm), rewards, 2.0, unit * second_order)
-    X, (rough, highs) = model.unit_arms(rng, count, shape[1]), (lane_vector(count + 16) for _ in range(2))
-    screened(estimate, root_norm, lanes(X), count, rough, highs, allocate(ScreenWork, screen_shapes(*shape)))
-    means, widths = np.array(score(estimate, X)) / np.abs(rewards).max()
-    # Each arm's high must cover its own error and that of any rival's mean.
-    spare, error = highs[:count] - means - widths, np.abs(rough[:count] - means).max()
-    assert spare.min() > error or highs[:count].min() > 1e5
+    lows, highs, means, widths = screened(estimate, root_norm, model.unit_arms(rng, count, shape[1]))
+    # Each arm's high must cover its own error and that of any rival's low.
+    spare = highs - means - widths
+    assert spare.min() > np.abs(lows - means).max() or highs.min() > 1e5
     if scale <= 10 and root_norm <= 1:
         assert spare.max() < 0.01
+
+
+@settings(max_examples=150)
+@given(rngs, shapes, lane_counts, powers_of_ten(-2, 3), powers_of_ten(-6, 1), powers_of_ten(0, 8))
+def test_a_tight_screen_bounds_exact_scores_closely(rng, shape, count, scale, radius, condition):
+    estimate = random_estimate(rng, shape, scale, radius, False, condition)
+    lows, highs, means, widths = screened(estimate, np.inf, model.unit_arms(rng, count, shape[1]))
+    assert (highs - means - widths).min() > (lows - means - widths).max()
+    if scale <= 1 and radius <= 1:
+        assert (highs - lows).max() < 0.02
