@@ -1,21 +1,32 @@
-"""Runs the examples in docstrings, which may use `fm` and `np` without importing them."""
+"""Checks what `help()` shows, and runs its examples, which may use `fm` and `np` without an import."""
 
 import doctest
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastmnl as fm
+from fastmnl import kernels
+from fastmnl.engine.learner import Learner
 
 ROOT = Path(__file__).parents[1]
 MODULES = sorted(
-    ".".join(path.relative_to(ROOT).with_suffix("").parts)
-    for path in (ROOT / "fastmnl").rglob("*.py")
-    if ">>> " in path.read_text(encoding="utf-8")
+    {
+        ".".join(["fastmnl", *path.relative_to(base).with_suffix("").parts])
+        for base, folder in [(ROOT / "fastmnl", "."), (ROOT, "kernels")]
+        for path in (base / folder).rglob("*.py")
+        if ">>> " in path.read_text(encoding="utf-8")
+    }
 )
+ERRORS = {"FormatError", "PrecisionError"}
+# Users are given these, and do not make them.
+RETURNED = {"Comparison": fm.Comparison, "Learner": Learner, "Result": fm.Result}
+PUBLIC = {name: getattr(fm, name) for name in fm.__all__ if name not in ERRORS} | RETURNED
+KERNELS = {name: inspect.unwrap(getattr(kernels, name)) for name in kernels.__all__}
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -25,6 +36,24 @@ def test_examples_run(module, tmp_path, monkeypatch):
     assert found.attempted and not found.failed
 
 
-@pytest.mark.parametrize("name", ["Log", "Problem", "CatalogEnv", "TableEnv", "fit_mnl", "evaluate"])
-def test_a_signature_is_short_enough_to_read(name):
-    assert len(str(inspect.signature(getattr(fm, name)))) < 400
+def test_every_public_name_has_an_example():
+    assert [name for name, public in PUBLIC.items() if ">>> " not in public.__doc__] == []
+
+
+def test_every_parameter_is_described():
+    missing = [
+        f"{name}({parameter})"
+        for name, public in PUBLIC.items()
+        if name not in RETURNED
+        for parameter in inspect.signature(public).parameters
+        if not re.search(rf"\b{parameter}(,\s+\w+)* : ", inspect.getdoc(public))
+    ]
+    assert missing == []
+
+
+def test_no_signature_spells_out_the_unions_behind_an_array():
+    functions = PUBLIC | KERNELS
+    for name, public in PUBLIC.items():
+        methods = inspect.getmembers(public, inspect.isroutine) if inspect.isclass(public) else []
+        functions |= {f"{name}.{title}": method for title, method in methods if not title.startswith("_")}
+    assert [name for name, it in functions.items() if "numpy._typing" in str(inspect.signature(it))] == []

@@ -32,8 +32,15 @@ def load(path: PathLike, seed: int | None = None) -> Learner:
 
     Parameters
     ----------
+    path : the file.
     seed : gives it new random draws from here on. Give each server that loads one file a seed of its own, or
         all will explore the same arms. With None it goes on exactly as the saved one would.
+
+    Examples
+    --------
+    >>> fm.Thompson().start(fm.Problem(dim=2, rewards=[1.0], param_bound=2)).save("learner.npz")
+    >>> fm.load("learner.npz", seed=7).seed
+    7
     """
     with Path(path).open("rb") as file:
         learner = _read(file, str(path))
