@@ -3,14 +3,41 @@
 import math
 
 from ..jit import helper, inline, kernel
-from ..model.widths import squared_norm
 from ..play.choice import largest_in
 from ..vector.elementary import exp, log
 from ..vector.layout import Floats, Integers
-from ..vector.simd import LANES, first_lanes, lane_sum, load, maximum, splat, store, where
+from ..vector.simd import (
+    LANES,
+    Pack,
+    entry_of,
+    first_lanes,
+    fma,
+    lane_sum,
+    load,
+    maximum,
+    splat,
+    store,
+    where,
+)
 from .factored import Factored, expand
 
 _TINY = 1e-290
+
+
+@inline
+def _squared_image(root: Floats, pack: Floats) -> Pack:
+    """|Wx|^2. Two rows share each load, since the sums of three would not stay in the registers of AVX2."""
+    total, odd = splat(0.0), len(root) % 2
+    if odd:
+        first = entry_of(root, 0, 0) * load(pack, 0)
+        total = first * first
+    for i in range(odd, len(root), 2):
+        first, second = splat(0.0), entry_of(root, i + 1, i + 1) * load(pack, i + 1)
+        for j in range(i + 1):
+            first = fma(entry_of(root, i, j), load(pack, j), first)
+            second = fma(entry_of(root, i + 1, j), load(pack, j), second)
+        total = fma(second, second, fma(first, first, total))
+    return total
 
 
 @helper
@@ -20,7 +47,7 @@ def compute_leverages(
     """Write x'Mx of lanes start..stop from position `at`. `pack` has room for one pack of vectors in full."""
     for lane in range(start, stop, LANES):
         expand(vectors, lane, pack, 0)
-        store(squared_norm(root, pack, 0), out, at + lane - start)
+        store(_squared_image(root, pack), out, at + lane - start)
 
 
 @helper
@@ -32,11 +59,11 @@ def softmax_policy(values: Floats, starts: Integers, exponents: Floats, spread: 
     """
     count = starts[-1]
     for g in range(len(starts) - 1):
-        largest = splat(largest_in(values, starts[g], starts[g + 1]))
+        largest = largest_in(values, starts[g], starts[g + 1])
         for lane in range(starts[g], starts[g + 1], LANES):
-            store(largest, spread, lane)
+            store(splat(1.0 / largest if largest > _TINY else 0.0), spread, lane)
     for lane in range(0, count, LANES):
-        ratio = where(load(spread, lane) > _TINY, load(values, lane) / load(spread, lane), 1.0)
+        ratio = where(load(spread, lane) > 0.0, load(values, lane) * load(spread, lane), 1.0)
         power = exp(load(exponents, lane) * log(maximum(ratio, _TINY)))
         store(where(first_lanes(count - lane) & (ratio > _TINY), power, 0.0), values, lane)
     for g in range(len(starts) - 1):

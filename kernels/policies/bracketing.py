@@ -31,10 +31,14 @@ _ARMS_PER_PARAMETER = 10
 _OVERHEAD = 100
 
 
+def is_first_order(n: Any) -> bool:
+    """Whether a policy with these settings takes its widths from `score_first_order`."""
+    return not n.certified and not n.quadratic_factor
+
+
 def _brackets_pay(n: Any) -> bool:
-    """For the settings of a policy. Brackets must halve the cost, since some arms are scored twice."""
-    is_first_order = not n.certified and not n.quadratic_factor
-    return bool(is_first_order and n.size**2 / 2 > 2 * ((n.n_outcomes**2 + n.dim**2) / 2 + _OVERHEAD))
+    """They must halve the cost, since some arms are scored twice."""
+    return is_first_order(n) and n.size**2 / 2 > 2 * ((n.n_outcomes**2 + n.dim**2) / 2 + _OVERHEAD)
 
 
 def _room(n: Any, size: int) -> int:

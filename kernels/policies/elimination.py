@@ -6,17 +6,28 @@ from numpy import int64, uint64
 
 from ..calls import call, is_linked
 from ..designs.lifted_designs import KeptSets
-from ..jit import inline, kernel
+from ..jit import helper, inline, kernel
 from ..model.intervals import bound_arms
 from ..model.widths import Estimate, score_first_order, score_second_order
 from ..play.arms import copy_arm, copy_arms
 from ..play.choice import at_least, chunk_end, chunk_lanes, count_at_least, largest_in, tie_floor
 from ..state.base import Room, State
-from ..state.fields import Used, constant, lane_shape, link, part, room, scratch, square_shape, stored
+from ..state.fields import (
+    Used,
+    constant,
+    lane_shape,
+    link,
+    part,
+    room,
+    scratch,
+    square_shape,
+    stored,
+)
 from ..vector.layout import Floats, Indices, Integers, Matrix, leading
-from ..vector.simd import LANES, load, lowest_bit, store
+from ..vector.simd import LANES, first_lanes, load, lowest_bit, store, where
 from .bracketing import Brackets
 from .estimating import Estimating, estimate_with
+from .rough_bounds import RoughBounds
 from .switching import LARGEST_RADIUS
 
 # A word marks the survivors of the packs that begin within this many lanes.
@@ -37,9 +48,8 @@ class Shortlist(State):
     marks: Integers = scratch(
         lambda n: (chunk_lanes(n) + 1,)
     )  # a bit for each arm that stays; 0 between uses
-    bounds: Floats = scratch(
-        lambda n: lane_shape(2, chunk_lanes(n))
-    )  # per arm: its lower and its upper bound
+    # Per arm: its lower and its upper bound, and two rows of scratch space. Rough bounds fill two packs.
+    bounds: Floats = scratch(lambda n: lane_shape(4, chunk_lanes(n) + LANES))
 
 
 def _scoring(n: Any) -> Any:
@@ -65,65 +75,93 @@ class Eliminating(Estimating):
     survivors: Integers = stored(lambda n: (n.batch_room,), used=_BEGUN)
     shortlist: Shortlist = part()
     brackets: Brackets = part()
+    rough: RoughBounds = part()
+
+
+@inline
+def _batch_of(state: Eliminating, stage: int) -> int:
+    return state.n_ended - state.n_stages + stage
 
 
 @inline
 def stage_estimate(state: Eliminating, stage: int) -> Estimate:
-    batch = state.n_ended - state.n_stages + stage
+    batch = _batch_of(state, stage)
     return estimate_with(state, state.thetas[batch], state.roots[batch], state.radii[batch + 1])
 
 
-@inline
-def _bound(state: Eliminating, stage: int, arms: Floats, base: int, n_open: int) -> None:
-    """Write the bounds of the open rounds' arms, which begin at lane `base`."""
-    estimate, brackets, work = stage_estimate(state, stage), state.brackets, state.shortlist
-    batch, starts = state.n_ended - state.n_stages + stage, leading(work.starts, n_open + 1)
-    if is_linked(brackets.bound) and call(
-        brackets.bound, brackets, estimate, batch, arms, base, starts, work.bounds
-    ):
-        return
-    count, lower, upper = starts[n_open], work.bounds[0], work.bounds[1]
-    call(state.score, estimate, arms, base, base + count, lower, upper, state.width_work)
-    for at in range(0, 0 if state.certified else count, LANES):
-        mean, width = load(lower, at), load(upper, at)
-        store(mean - width, lower, at)
-        store(mean + width, upper, at)
+@helper
+def _bound_exactly(state: Eliminating, stage: int, arms: Floats, base: int, start: int, stop: int) -> None:
+    """Write positions start..stop of the bounds, for arms that begin at lane `base`."""
+    bounds, estimate = state.shortlist.bounds, stage_estimate(state, stage)
+    call(state.score, estimate, arms, base + start, base + stop, bounds[2], bounds[3], state.width_work)
+    for at in range(0, stop - start, LANES):
+        first, second = load(bounds, 2, at), load(bounds, 3, at)
+        for row, ends in enumerate((first, second) if state.certified else (first - second, first + second)):
+            store(
+                where(first_lanes(stop - start - at), ends, load(bounds, row, start + at)),
+                bounds,
+                row,
+                start + at,
+            )
 
 
 @inline
-def _mark_survivors(first: int, n_open: int, work: Shortlist) -> int:
-    """Apply the bounds, mark the arms that stay, and count the open rounds.
+def _bound(state: Eliminating, stage: int, arms: Floats, base: int, n_open: int) -> float:
+    """Write bounds for the open rounds' arms, in the cheapest way. Return how far a gap may be off."""
+    estimate, brackets, bounds = stage_estimate(state, stage), state.brackets, state.shortlist.bounds
+    batch, starts = _batch_of(state, stage), leading(state.shortlist.starts, n_open + 1)
+    count, margin = starts[n_open], 0.0
+    if is_linked(brackets.bound):
+        if call(brackets.bound, brackets, estimate, batch, arms, base, starts, bounds):
+            return margin
+    elif is_linked(state.rough.bound):
+        margin = call(state.rough.bound, state.rough, estimate, batch, arms, base, base + count, bounds)
+    if not margin:
+        _bound_exactly(state, stage, arms, base, 0, count)
+    return margin
 
-    Which arms survive cannot be foreseen, so no branch depends on a single round.
+
+@inline
+def _mark_survivors(state: Eliminating, stage: int, arms: Floats, base: int, first: int, n_open: int) -> int:
+    """Apply one stage's bounds, mark the arms that stay, and count the open rounds.
+
+    Which arms survive cannot be foreseen, so no frequent branch depends on a single round.
     """
-    lower, upper = work.bounds[0], work.bounds[1]
+    work, margin = state.shortlist, _bound(state, stage, arms, base, n_open)
+    lower, upper, rounds, starts = work.bounds[0], work.bounds[1], work.rounds, work.starts
+    lanes, winners, marks = work.lanes, work.winners, work.marks
     still_open, listed, start = 0, 0, 0
     for entry in range(n_open):
-        t, stop = work.rounds[entry], work.starts[entry + 1]
-        floor = tie_floor(largest_in(lower, start, stop))
+        t, stop = rounds[entry], starts[entry + 1]
+        floor = tie_floor(largest_in(lower, start, stop)) - margin
         survivors, position = count_at_least(upper, start, stop, floor)
-        work.winners[uint64(t - first)], several = work.lanes[uint64(start + position)], int(survivors > 1)
+        if survivors > max(count_at_least(upper, start, stop, floor + 2.0 * margin)[0], 1):
+            _bound_exactly(state, stage, arms, base, start, stop)
+            state.rough.losses[_batch_of(state, stage)] += stop - start + LANES
+            floor = tie_floor(largest_in(lower, start, stop))
+            survivors, position = count_at_least(upper, start, stop, floor)
+        winners[uint64(t - first)], several = lanes[uint64(start + position)], int(survivors > 1)
         while start < stop:
             word, bit = uint64(start) // uint64(_WORD_LANES), uint64(start) % uint64(_WORD_LANES)
-            work.marks[word] |= (at_least(upper, start, stop, floor) & -several) << int64(bit)
+            marks[word] |= (at_least(upper, start, stop, floor) & -several) << int64(bit)
             start += LANES
-        work.rounds[uint64(still_open)] = t
+        rounds[uint64(still_open)] = t
         still_open += several
         listed += several * survivors
-        work.starts[uint64(still_open)], start = listed, stop
+        starts[uint64(still_open)], start = listed, stop
     return still_open
 
 
 @inline
 def _list_marked(arms: Floats, base: int, count: int, work: Shortlist) -> None:
     """Move the marked ones of `count` arms from lane `base` to the front of the shortlist."""
-    listed = 0
+    listed, lanes, marks, kept = 0, work.lanes, work.marks, work.arms
     for index in range(count // _WORD_LANES + 1):
-        found, work.marks[index] = work.marks[index], 0
+        found, marks[index] = marks[index], 0
         while found:
             position = index * _WORD_LANES + lowest_bit(found)
-            work.lanes[uint64(listed)] = work.lanes[uint64(position)]
-            copy_arm(arms, base + position, work.arms, listed, len(arms))
+            lanes[uint64(listed)] = lanes[uint64(position)]
+            copy_arm(arms, base + position, kept, listed, len(arms))
             listed += 1
             found &= found - 1
 
@@ -134,16 +172,16 @@ def eliminate(
 ) -> tuple[int, int]:
     """Shortlist one chunk of the sets from `first`. Return its end, and how many of its rounds are open."""
     base, end, work = starts[first], chunk_end(starts, first, stop), state.shortlist
-    for t in range(first, end):
-        work.rounds[t - first], work.starts[t - first + 1] = t, starts[t + 1] - base
-        work.winners[t - first] = starts[t]
+    rounds, listed_starts, winners, lanes = work.rounds, work.starts, work.winners, work.lanes
+    for entry in range(end - first):
+        t = uint64(first + entry)
+        rounds[entry], winners[entry], listed_starts[entry + 1] = t, starts[t], starts[t + uint64(1)] - base
     for listed in range(starts[end] - base):
-        work.lanes[listed] = base + listed
+        lanes[listed] = base + listed
     n_open, arms, is_listed = end - first, features, False
     for stage in range(state.n_stages):
         count = work.starts[n_open]
-        _bound(state, stage, arms, base, n_open)
-        n_open = _mark_survivors(first, n_open, work)
+        n_open = _mark_survivors(state, stage, arms, base, first, n_open) if n_open else 0
         if work.starts[n_open] < count:
             _list_marked(arms, base, count, work)
             arms, base, is_listed = leading(work.arms, len(features)), 0, True

@@ -146,7 +146,7 @@ def test_elimination_matches_the_plain_version(seed, K, dim, second_order):
     ("scale", "ridge", "convexity"), [(0.3, 1, 0.5), (1, 1, 0), (5, 1, 0.5), (0.3, 1e-9, 0)]
 )
 @pytest.mark.parametrize("own_rewards", [False, True])
-def test_brackets_leave_the_arms_that_exact_widths_do(K, dim, scale, ridge, convexity, own_rewards):
+def test_cheap_bounds_leave_the_arms_that_exact_ones_do(K, dim, scale, ridge, convexity, own_rewards):
     rng = np.random.default_rng(K)
     theta, rewards = scale * rng.standard_normal((K, dim)), rng.standard_normal(K)
     estimates = [(theta, model.hessian(theta, model.unit_arms(rng, n, dim), ridge)) for n in (3, 300, 3000)]
@@ -154,13 +154,28 @@ def test_brackets_leave_the_arms_that_exact_widths_do(K, dim, scale, ridge, conv
     sets += [np.repeat(sets[0][:5], 3, axis=0), np.zeros((4, dim))]
     if own_rewards:
         sets = [np.hstack([X, rng.random((len(X), K))]) for X in sets]
-    exact, bracketed = (
+    exact, rough, bracketed = (
         eliminating(estimates, rewards, 700, convexity=convexity, **settings)
-        for settings in ({"uses_brackets": False}, {})
+        for settings in ({"uses_brackets": False, "uses_rough_bounds": False}, {"uses_brackets": False}, {})
     )
     bracketed.brackets.n_asked[:] = 10 * K * dim - 1  # so that it proves them at once
-    assert survivors(bracketed, sets) == survivors(exact, sets)
+    assert survivors(bracketed, sets) == survivors(rough, sets) == survivors(exact, sets)
     assert scale > 1 or bracketed.brackets.factors[2].all(), "no brackets were proved, so none were tested"
+    assert scale > 1 or rough.rough.losses[2] < 0, "no rough bounds were tested"
+
+
+@pytest.mark.parametrize("radius", [0.0, 1e-7, 0.3])
+def test_gaps_too_small_for_float32_are_judged_exactly(radius):
+    rng = np.random.default_rng(0)
+    theta, rewards = rng.standard_normal((3, 3)), [1.0, 0.5, -0.2]
+    estimates = [(theta, 1e14 * np.eye(9))]
+    sets = [x * (1 - 1e-7 * rng.random((8, 3))) for x in model.unit_arms(rng, 50, 3)]
+    exact, rough = (
+        eliminating(estimates, rewards, 8, linear_factor=radius, uses_rough_bounds=flag)
+        for flag in (False, True)
+    )
+    assert survivors(rough, sets) == survivors(exact, sets)
+    assert rough.rough.losses[0] > 0
 
 
 @pytest.mark.parametrize(("K", "seed"), [(1, 0), (1, 1), (3, 2), (3, 3)])
