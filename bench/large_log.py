@@ -27,6 +27,7 @@ def shop(n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
             "rating": rng.uniform(1, 5, N_ITEMS).round(1),
         }
     )
+    products["margin"] = products["price"] / 4
     visits = pd.DataFrame(
         {
             "age": rng.integers(18, 80, n_rows),
@@ -42,7 +43,7 @@ def shop(n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def catalog(visits: pd.DataFrame) -> fm.CatalogEnv:
-    rewards = {"left": 0, "looked": 0.1, "bought": 1}
+    rewards = {"left": 0, "looked": 0.1, "bought": "margin"}
     return fm.CatalogEnv.from_table(visits, USER_FEATURES, ITEM_FEATURES, "did", rewards)
 
 
