@@ -243,12 +243,13 @@ def odd_draws(t, rng):
 
 
 def blocks_from(instance, start, stop):
+    memory = instance._block_memory(60)
     while start < stop:
-        block = instance._block(start, min(instance._block_rounds, stop - start))
+        block = instance._next_block(memory, start, stop - start)
         instance._observe(block, np.ones(block.count, np.int64))
         start += block.count
-        lanes = block.sets.starts[block.count]
-        yield from np.column_stack([block.sets.features[:, :lanes].T, block.truth.outcomes[:lanes]]).tolist()
+        lanes, features = block.offered.starts[block.count], block.offered.features
+        yield from np.column_stack([features[:, :lanes].T, block.truth.outcomes[:lanes]]).tolist()
 
 
 @pytest.mark.parametrize("done", [0, 21, 32])

@@ -1,4 +1,5 @@
 import copy
+import random
 from typing import NamedTuple
 
 import numba
@@ -115,3 +116,22 @@ def test_runs_share_no_array_that_start_hands_out():
 def test_what_cannot_run_is_refused(functions, message):
     with pytest.raises(TypeError, match=message):
         fm.simulate(fm.CompiledPolicy(*functions), ENV, 5)
+
+
+@numba.njit
+def hidden_draw():
+    return np.random.random()
+
+
+@pytest.mark.parametrize(
+    "functions",
+    [
+        (numba.njit(lambda state, arms, u: np.random.randint(len(arms))), learn),
+        (numba.njit(lambda state, arms, u: int(hidden_draw() * len(arms))), learn),
+        (choose, numba.njit(lambda state, arm, outcome: random.random() < 0.5)),
+    ],
+    ids=["np.random", "in a helper", "random in learn"],
+)
+def test_draws_that_no_seed_reaches_are_refused_with_the_way_to_draw(functions):
+    with pytest.raises(ValueError, match=r"would differ.*fastmnl\.kernels\.uniform\(u, i\)"):
+        fm.simulate(fm.CompiledPolicy(start, *functions), ENV, 5)

@@ -3,6 +3,7 @@
 import io
 import threading
 import time
+import tracemalloc
 from dataclasses import dataclass
 from unittest import mock
 
@@ -97,6 +98,32 @@ def test_a_checkpoint_whose_parts_disagree_is_damaged(entry, monkeypatch):
     state = run.state()
     with pytest.raises(fm.FormatError, match="damaged"):
         Run(*arguments).restore(through_a_file({**state, entry: state[entry] + 3}))
+
+
+@pytest.mark.parametrize("fixed_arms", [False, True])
+def test_a_checkpoint_whose_logged_probabilities_are_zeroed_is_damaged(fixed_arms, monkeypatch):
+    monkeypatch.setattr(base.Instance, "_most_block_rounds", 37)
+    arguments = fm.RSMNL(epsilon=0.1), fm.SyntheticEnv(2, 2, 5, fixed_arms=fixed_arms), 100, 0, "all"
+    next((run := Run(*arguments)).steps())
+    state = run.state()
+    Run(*arguments).restore(through_a_file(state))
+    for name, value in state.items():
+        if name.startswith(("log.probabilities", "log.chances")) and value.dtype == float:
+            state[name] = np.zeros_like(value)
+    with pytest.raises(fm.FormatError, match="damaged"):
+        Run(*arguments).restore(through_a_file(state))
+
+
+def test_memory_stays_flat_under_an_update_every_two_rounds():
+    policy, env, peaks = fm.Greedy(update_every=2), fm.SyntheticEnv(1, 1, 2), []
+    assert fm.simulate(policy, env, 10).update_rounds == [2, 4, 6, 8, 10]
+    for horizon in 200_000, 800_000:
+        tracemalloc.start()
+        result = fm.simulate(policy, env, horizon)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert (result.n_updates, result.update_rounds[-1]) == (horizon // 2, horizon)
+    assert peaks[1] < peaks[0] + 100_000 and policy.bytes_per_round(env.instance().problem, 2) == 0
 
 
 def test_the_time_spent_in_the_compiler_is_not_the_runs(monkeypatch):

@@ -4,17 +4,17 @@ import itertools
 import threading
 from unittest import mock
 
+import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import fastmnl as fm
 from fastmnl.engine import sizing
+from fastmnl.engine.learner import agent_of
 from fastmnl.engine.simulation import Simulation
 from fastmnl.environments.base import Instance
 
 from .cases import assert_same_result, each_case
-from .environment_kinds import KINDS, MOST_ROUNDS
+from .environment_kinds import KINDS
 
 ENVIRONMENTS = {
     "fresh": fm.SyntheticEnv(2, 1),
@@ -41,7 +41,7 @@ def used(monkeypatch):
 @pytest.mark.parametrize(
     "policy",
     [fm.RSMNL(), fm.BMNLCB(), fm.BMNLCB("theory", design_sets=9000), fm.Thompson(switch_factor=2)],
-    ids=repr,
+    ids=["rs-mnl", "b-mnl-cb", "theory", "thompson"],
 )
 def test_blocks_played_ahead_are_used_and_change_nothing(policy, env, used, monkeypatch):
     alone = fm.simulate(policy, env, 200_000)
@@ -53,13 +53,14 @@ def test_blocks_played_ahead_are_used_and_change_nothing(policy, env, used, monk
 
 
 @each_case
-@settings(max_examples=2)
-@given(seed=st.integers(0, 2**64), block_rounds=st.integers(8, 30), delay=st.sampled_from([0, 0, 3]))
-def test_any_number_of_threads_gives_the_bits_of_one(case, seed, block_rounds, delay):
-    policy, horizon = case.policy(), 100 if case.name == "ofulog-plus" else MOST_ROUNDS // 2
+def test_any_number_of_threads_gives_the_bits_of_one(case, used):
+    policy, rng = case.policy(), np.random.default_rng(list(case.id.encode()))
+    horizon = 300 if agent_of(case.start(300)).state.updates.update_every > 1 else 60
     envs = {kind: make(case.n_outcomes) for kind, make in KINDS.items()}
     envs["single precision"] = fm.SyntheticEnv(2, case.n_outcomes, 5, precision="single")
     for kind, env in envs.items():
+        seed, block_rounds = rng.integers([0, 6], [2**62, 20]).tolist()
+        delay = int(rng.choice([0, 0, 0, 3]))
         alone = fm.simulate(policy, env, horizon, seed, delay=delay, n_jobs=1)
         # A run with a score cache would keep to one thread.
         with (
@@ -69,6 +70,7 @@ def test_any_number_of_threads_gives_the_bits_of_one(case, seed, block_rounds, d
             for n_jobs in (2, 3):
                 helped = fm.simulate(policy, env, horizon, seed, delay=delay, n_jobs=n_jobs)
                 assert_same_result(helped, alone, f"{kind} on {n_jobs} threads")
+    assert used or case.id not in ("rs-mnl", "b-mnl-cb", "falcon", "linucb", "thompson-switching")
 
 
 @pytest.mark.parametrize("failing_call", [1, 2, 3, 8, 9])

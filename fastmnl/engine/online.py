@@ -39,7 +39,7 @@ class Server:
     """An agent with the buffers of play round by round, which one in a simulation never needs."""
 
     def __init__(self, agent: Agent) -> None:
-        self._agent, self._has_warned = agent, False
+        self._agent = agent
         self._buffers: dict[tuple[bool, bool], Online] = {}
 
     def buffers(self, by_arm: bool = False, with_probabilities: bool = False) -> Online:
@@ -57,6 +57,7 @@ class Server:
                 n_draws=agent.n_draws,
                 with_probabilities=with_probabilities,
                 arm_scale=agent.arm_scale,
+                forgets=bool(agent.plan.constants.get("half_life")),
                 largest_norm=problem.arm_bound / agent.arm_scale * (1 + _checks.NORM_SLACK),
             )
         return found
@@ -101,8 +102,10 @@ class Server:
         agent.wait()
         state, online = agent.state, self.buffers()
         # Under a half-life the order is that of time, and a user's own code may count on it too.
-        keeps_order = agent.plan.constants.get("half_life") or not agent.gives_probabilities
+        keeps_order = online.forgets or not agent.gives_probabilities
         if not keeps_order and _seem_sorted(outcomes):
+            # After a long streak it is a chunk of a sorted log, and no shuffle reaches the chunks before it.
+            state.order.is_sorted |= state.order.doubt_for > 0
             order = np.random.default_rng(agent.n_samples).permutation(len(outcomes))
             arms, outcomes = arms[order], outcomes[order]
         queue = online.queue
@@ -111,18 +114,9 @@ class Server:
         self._play(online, kernel, lambda: online.done == len(outcomes) and queue.taken == queue.written)
         if online.status & UPDATED and online.status & HALTED:
             agent.step("settle")
-        self.warn_if_sorted()
-
-    def warn_if_sorted(self) -> None:
-        order, half_life = self._agent.state.order, self._agent.plan.constants.get("half_life")
-        if order.is_sorted and (order.order_matters or half_life) and not self._has_warned:
-            self._has_warned = True
-            reason = "weighs the latest ones most" if half_life else "has already summarised earlier ones"
-            warn(
-                f"the outcomes seem to come sorted: {order.streak:,} in a row were {order.outcome}. "
-                f"{self._agent.name} {reason}, so its estimate depends on their order and may be far off. "
-                'Give them in the order of time, or shuffle them, or use a policy with refit="full"'
-            )
+        if state.order.is_sorted and (state.order.order_matters or online.forgets) and not online.has_warned:
+            online.has_warned = True
+            _warn_of_order(agent.name, online.forgets)
 
     def refit(self, radius: float | None) -> None:
         agent, kernel = self._agent, entry_point(update_now)
@@ -130,6 +124,16 @@ class Server:
         while agent.handle(agent.run(kernel, agent.state, math.nan if radius is None else radius)):
             pass
         agent.step("settle")
+
+
+def _warn_of_order(name: str, forgets: bool) -> None:
+    reason = "weighs the latest ones most" if forgets else "cannot fit the earlier ones anew"
+    remedy = "" if forgets else ', or all in one call, or use a policy with refit="full"'
+    warn(
+        f"the outcomes seem to come sorted, since a long streak of them were equal. {name} {reason}, so its "
+        "estimate depends on their order and may be far off. Give them in the order of time, or shuffled"
+        + remedy
+    )
 
 
 def _seem_sorted(outcomes: Integers) -> bool:

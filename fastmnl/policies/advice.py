@@ -40,6 +40,10 @@ def on_ridge(policy: Policy, problem: Problem, is_auto: bool, default: str | Non
         )
 
 
+def on_auto_ridge(policy: Any, problem: Problem) -> None:
+    on_ridge(policy, problem, getattr(policy, "regularization", None) == "auto", None, "")
+
+
 def on_preset(policy: Any, problem: Problem, uses_delta: bool) -> None:
     """For RS-MNL and B-MNL-CB."""
     given, preset = policy.regularization, policy.preset

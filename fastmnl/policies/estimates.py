@@ -10,6 +10,8 @@ from ..kernels.calls import entry_point
 from ..kernels.model.intervals import bound_arms
 from ..kernels.model.widths import Estimate, score_first_order, score_second_order
 from ..kernels.vector.layout import Floats, lane_vector, unpadded
+from ..problem import Problem
+from . import advice
 
 
 def information_from(root: Floats) -> Floats:
@@ -33,6 +35,9 @@ def _scores(kernel: Any, state: Any, features: Floats, count: int) -> tuple[Floa
 @dataclass(frozen=True, eq=False)
 class EstimatingPolicy(Policy):
     """Its state is an `Estimating`."""
+
+    def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
+        advice.on_auto_ridge(self, problem)
 
     def _bounds(self, state: Any, features: Floats, count: int) -> tuple[Floats, Floats]:
         """Under a certified interval, the width is the distance to its further end."""

@@ -78,5 +78,6 @@ class LinUCB(BudgetedPolicy):
         )
 
     def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
+        advice.on_auto_ridge(self, problem)
         if arms_may_repeat:
             advice.on_few_updates(self, problem, horizon, self._budget(problem, horizon))

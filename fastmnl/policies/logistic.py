@@ -8,6 +8,7 @@ import numpy as np
 from ..engine.policy import Policy
 from ..kernels.vector.layout import Floats, unpadded
 from ..problem import Problem
+from . import advice
 from .estimates import information_from
 
 
@@ -25,6 +26,9 @@ class LogisticPolicy(Policy):
                 f"{self.name} ({type(self).__name__}) is for logistic bandits and needs n_outcomes = 1, "
                 f"not {problem.n_outcomes}; oful-mlogb, thompson and greedy take any n_outcomes"
             )
+
+    def _advise(self, problem: Problem, horizon: int | None, arms_may_repeat: bool) -> None:
+        advice.on_auto_ridge(self, problem)
 
     def _bounds(self, state: Any, features: Floats, count: int) -> tuple[Floats, Floats]:
         """The estimated mean reward of each arm, and how far its upper confidence bound lies above that."""

@@ -25,6 +25,8 @@ class Online(State):
     most_arms: int = constant()
     arm_scale: float = constant(1.0)  # the policy sees arms divided by this
     largest_norm: float = constant(1.0)  # of an arm, after that
+    forgets: bool = constant()  # the policy has a half-life
+    has_warned: bool = derived()  # of sorted outcomes
     rounds: Rounds = part()
     queue: Feedback = part()
     clock: Clock = part()
@@ -157,7 +159,9 @@ def _finish_learning(policy: PolicyState, status: int) -> int:
 def update_one(online: Online, policy: PolicyState, arm: UsersVector, outcome: int) -> int:
     """Learn a sample, and return a status: REFUSED, with the policy unchanged, if `update_many` must."""
     queue, dim, norm2 = online.queue, policy.theta.shape[1], 0.0
-    if len(arm) != dim or not 0 <= outcome <= len(policy.theta) or policy.order.doubt_for:
+    if len(arm) != dim or not 0 <= outcome <= len(policy.theta):
+        return REFUSED
+    if policy.order.is_sorted and (policy.order.order_matters or online.forgets) and not online.has_warned:
         return REFUSED
     for j in range(dim):
         norm2 += (arm[j] / online.arm_scale) * (arm[j] / online.arm_scale)

@@ -151,7 +151,7 @@ def prepare(state: Batched) -> int:
 @kernel
 def reserve(state: Batched, n_samples: int, n_rounds: int) -> bool:
     ridge = state.ridge
-    ridge.holding, state.order.order_matters = state.order.doubt_for > 0, ridge.n_folded > 0
+    ridge.holding, state.order.order_matters = state.order.doubt_for > 0, ridge.n_folded > 0 or state.halves
     n_to_come = len(state.schedule.update_times) - times_passed(state.schedule, state.batch_start)
     is_ample = has_room(state.batch_room, state.n_ended + n_to_come + 2)
     if state.fit_end:

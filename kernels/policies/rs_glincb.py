@@ -23,6 +23,7 @@ class Glin(Estimating):
     choose: Any = link(lambda n: choose)
     learn: Any = link(lambda n: learn)
     reserve: Any = link(lambda n: reserve)
+    order_matters: bool = constant(True)  # the first samples make the warm-up estimate
     warm_up_norm: float = constant()  # an arm with a larger |x|_(V^-1) makes a warm-up round
     warm_up_radius: float = constant()  # gamma sqrt(kappa)
     log_factor: float = constant()
