@@ -96,7 +96,7 @@ def test_rewards_by_arm(case):
         learner.select(arms[0], rewards=rewards, propensity=True)
         learner.select_many(arms[:4], rewards=rewards)
         fm.simulate(case.policy(), env, 300)
-        fm.evaluate(learner, fm.simulate(case.policy(), env, 300, record="all").log)
+        fm.evaluate(learner, fm.simulate(fm.Uniform(), env, 300, record="all").log)
 
 
 @each_policy

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numba
 import numpy as np
 import pandas as pd
+import pytest
 from numba.core.dispatcher import Dispatcher
 from numba.core.typeconv import Conversion
 from numpy.testing import assert_array_equal
@@ -21,6 +22,9 @@ from fastmnl.kernels import calls
 from fastmnl.kernels.compiler.state_type import StateType
 
 from .cases import CASES, assert_same_result, assert_same_state, each_case, state_of
+
+# The frames here have an index that runs backwards, which must not reorder them.
+pytestmark = pytest.mark.filterwarnings("ignore:the index of")
 
 # Whole numbers, so that every type holds them exactly.
 ARMS, OUTCOMES = np.array([[3.0, 0], [1, 2], [0, 1], [2, 2], [1, 0]]), np.array([1.0, 0, 0, 1, 1])
@@ -69,13 +73,13 @@ def use_fit(convert):
 def use_tools(convert):
     ones, paid = convert(np.ones((1, 2))), convert(ARMS[:, :1])
     catalog = fm.CatalogEnv(convert(np.ones((2, 1))), convert(ARMS), ones, paid, 2, arm_bound=4)
-    learner = fm.RSMNL().start(catalog.instance().problem)
+    learner = fm.RSMNL("auto").start(catalog.instance().problem)
     return [
-        *fm.g_optimal_design(convert(ARMS)),
+        *fm.g_optimal_design(convert(ARMS)).weights,
         *fm.distributional_design([convert(ARMS)] * 3, max_phases=1).probabilities(convert(ARMS)),
         *learner.probabilities(convert(ARMS), rewards=paid),
         learner.select(convert(ARMS), rewards=paid),
-        fm.simulate(fm.RSMNL(), catalog, 20).total_regret,
+        fm.simulate(fm.RSMNL("auto"), catalog, 20).total_regret,
     ]
 
 
