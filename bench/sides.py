@@ -4,6 +4,7 @@ This module must not import fastmnl: a process loads it before it knows which ve
 """
 
 import io
+import logging
 import subprocess
 import sys
 import tarfile
@@ -57,6 +58,7 @@ _work: Work
 
 def _import_from(tree: Path) -> None:
     sys.path.insert(0, str(tree))
+    logging.getLogger("fastmnl").setLevel(logging.ERROR)  # Advice on settings would clutter the tables.
     # Loky would replace a process that has grown by 300 MB, and its prepared work would be lost.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
