@@ -77,7 +77,7 @@ def main() -> None:
                 f"After {n_old:,} old visits": name,
                 "Per 1,000 visits": f"{earned.mean():.0f}",
                 "Worst week": f"{earned.min():.0f}",
-                "Standard error of the gap to the first": f"{np.std(earned - peer, ddof=1) / N_WEEKS**0.5:.1f}",
+                "Standard error of the gap": f"{np.std(earned - peer, ddof=1) / N_WEEKS**0.5:.1f}",
             }
             for name, earned in weeks.items()
         )

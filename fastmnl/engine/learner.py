@@ -15,15 +15,20 @@ from ..inputs import _checks
 from ..inputs._frames import Columns
 from ..io.archive import Archive, PathLike, atomic_write, read_archive, write_archive
 from ..kernels.calls import entry_point
-from ..kernels.play.online import select_one, update_one
+from ..kernels.play.online import select_in_detail, select_one, update_one
 from ..kernels.status import REFUSED, UPDATED
 from ..kernels.vector.layout import Floats, lane_matrix
 from ..problem import Problem, check_arms, feedback_rows
 from .agent import Agent
 from .offers import many_sets, one_set
-from .online import Offers, Server
+from .online import NO_REWARDS, Offers, Server
 
 _FLOAT, _WHOLE = np.dtype(np.float64), {int, np.int64, np.int32}
+
+
+def _decline(*arguments: Any) -> int:
+    """Stands for `select_one` where a call without rewards must be refused."""
+    return -1
 
 
 def _where(able: Callable[[Learner], Any]) -> Callable[[Any], Any]:
@@ -67,6 +72,7 @@ class Learner:
         "__weakref__",
         "_agent",
         "_columns",
+        "_detailed",
         "_horizon",
         "_lock",
         "_policy",
@@ -81,6 +87,8 @@ class Learner:
         self._server = Server(agent)
         # Once it is in use: the kernels that take one round's plain input, and their first two arguments.
         self._quick: Any = None
+        # The kernel and buffers for each kind of `select` that has passed its checks: (by arm, propensity).
+        self._detailed: dict[tuple[bool, bool], Any] = {}
 
     def __repr__(self) -> str:
         return f"<{self._agent.name} learner: {self.n_samples} samples, {self.n_updates} updates>"
@@ -151,12 +159,20 @@ class Learner:
         propensity : return (index, chance), with the chance that this arm had. Log it for `evaluate`.
         """
         with self._lock:
-            is_plain = type(arms) is np.ndarray and arms.dtype is _FLOAT and arms.ndim == 2
-            if is_plain and rewards is None and propensity is False and self._quick:
+            is_plain = type(arms) is np.ndarray and arms.dtype is _FLOAT and arms.ndim == 2 and self._quick
+            if is_plain and rewards is None and propensity is False:
                 select, _, online, state = self._quick
                 if (chosen := select(online, state, arms)) >= 0:
                     return chosen
+            paid, kind = NO_REWARDS if rewards is None else rewards, (rewards is not None, propensity)
+            is_plain = is_plain and type(paid) is np.ndarray and paid.dtype is _FLOAT and paid.ndim == 2
+            if is_plain and type(propensity) is bool and (ready := self._detailed.get(kind)):
+                select, online = ready
+                if (answer := select(online, self._quick[3], arms, paid))[0] >= 0:
+                    return answer if propensity else answer[0]
             chosen, chances = self._choose(one_set(self.problem, arms, rewards, self._columns), propensity)
+            if is_plain and any(kind):
+                self._detailed[kind] = entry_point(select_in_detail), self._server.buffers(*kind)
             return (chosen.item(), chances.item()) if propensity else chosen.item()
 
     def select_many(self, arm_sets: ArrayLike, *, rewards: Any = None, propensity: bool = False) -> Any:
@@ -255,9 +271,9 @@ class Learner:
     def _get_ready(self) -> None:
         """Let the next plain `select` or `update` go straight to a kernel, if it cannot take long."""
         agent, self._quick = self._agent, None
-        if not (agent.is_slow() or agent.problem.rewards_by_arm):
+        if not agent.is_slow():
             self._quick = (
-                entry_point(select_one),
+                _decline if agent.problem.rewards_by_arm else entry_point(select_one),
                 entry_point(update_one),
                 self._server.buffers(),
                 agent.state,

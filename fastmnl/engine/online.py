@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..inputs import _checks
+from ..inputs import _checks, _limits
 from ..inputs.warnings import warn
 from ..kernels.calls import entry_point
 from ..kernels.play.online import Online, select_sets, update_many, update_now
@@ -18,7 +18,7 @@ from .agent import Agent
 
 # A call works on this many rounds at a time, or on about this many numbers, which stay in cache.
 _PIECE_ROUNDS, _PIECE_NUMBERS = 256, 32_768
-_NO_REWARDS = np.zeros((0, 0))
+NO_REWARDS = np.zeros((0, 0))
 # Outcomes count as sorted if they change less than this share as often as in a random order,
 _SORTED_SHARE = 0.25
 # and there they would change at least so often.
@@ -46,6 +46,7 @@ class Server:
         agent, found = self._agent, self._buffers.get((by_arm, with_probabilities))
         most_arms, problem = agent.state.arm_room.capacity, agent.problem
         if found is None or found.most_arms != most_arms:
+            is_bounded = agent.plan.constants.get("quadratic_factor")
             n_rows = problem.dim + by_arm * problem.n_outcomes
             found = self._buffers[by_arm, with_probabilities] = Online(
                 n_outcomes=problem.n_outcomes,
@@ -56,6 +57,7 @@ class Server:
                 n_rows=n_rows,
                 n_draws=agent.n_draws,
                 with_probabilities=with_probabilities,
+                largest_reward=problem.reward_bound if is_bounded else _limits.LARGEST_SCALE,
                 arm_scale=agent.arm_scale,
                 forgets=bool(agent.plan.constants.get("half_life")),
                 largest_norm=problem.arm_bound / agent.arm_scale * (1 + _checks.NORM_SLACK),
@@ -85,7 +87,7 @@ class Server:
         online = self.buffers(rewards is not None, n_probabilities > 0)
         online.rounds.stride = not is_trial
         chosen, chances = np.empty(len(starts) - 1, np.int64), np.empty(n_probabilities)
-        arguments = online, state, arms, _NO_REWARDS if rewards is None else rewards, starts, chosen, chances
+        arguments = online, state, arms, NO_REWARDS if rewards is None else rewards, starts, chosen, chances
         if (
             self._play(
                 online, partial(entry_point(select_sets), *arguments), lambda: online.done == len(chosen)

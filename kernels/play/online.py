@@ -23,6 +23,7 @@ class Online(State):
     """The buffers of a learner outside a simulation."""
 
     most_arms: int = constant()
+    largest_reward: float = constant()  # the norm of an arm's rewards up to which they need no more checks
     arm_scale: float = constant(1.0)  # the policy sees arms divided by this
     largest_norm: float = constant(1.0)  # of an arm, after that
     forgets: bool = constant()  # the policy has a half-life
@@ -78,11 +79,10 @@ def _choose(online: Online, policy: PolicyState, first: int, stop: int) -> bool:
     return True
 
 
-@kernel
-def select_one(online: Online, policy: PolicyState, arms: UsersMatrix) -> int:
-    """The position of the arm to play; or -1, with the policy unchanged, if `select_sets` must see to it."""
+@inline
+def _choose_one(online: Online, policy: PolicyState, arms: UsersMatrix) -> int:
     rounds, n_arms = online.rounds, len(arms)
-    if not (0 < n_arms <= online.most_arms and arms.shape[1] == len(rounds.features)):
+    if not (0 < n_arms <= online.most_arms and arms.shape[1] == policy.theta.shape[1]):
         return -1
     if not (has_room_for(policy, 0, 1) and _load(online, arms, 0, n_arms, rounds.features)):
         return -1
@@ -93,6 +93,33 @@ def select_one(online: Online, policy: PolicyState, arms: UsersMatrix) -> int:
         write_draws(policy, rounds, policy.n_selected, online.n_drawn)
     rounds.starts[t], rounds.starts[t + 1] = 0, n_arms
     return rounds.chosen[t] if _choose(online, policy, t, t + 1) else -1
+
+
+@kernel
+def select_one(online: Online, policy: PolicyState, arms: UsersMatrix) -> int:
+    """The position of the arm to play; or -1, with the policy unchanged, if `select_sets` must see to it."""
+    return _choose_one(online, policy, arms)
+
+
+@kernel
+def select_in_detail(
+    online: Online, policy: PolicyState, arms: UsersMatrix, rewards: UsersMatrix
+) -> tuple[int, float]:
+    """As `select_one`, for buffers that may take `rewards`, and may give the arm's chance too."""
+    rounds, (n_outcomes, dim) = online.rounds, policy.theta.shape
+    if len(rounds.features) > dim:
+        if len(arms) > online.most_arms or rewards.shape != (len(arms), n_outcomes):
+            return -1, 0.0
+        for lane in range(uint64(len(arms))):
+            norm2 = 0.0
+            for k in range(uint64(n_outcomes)):
+                norm2 += rewards[lane, k] * rewards[lane, k]
+            if not norm2 <= online.largest_reward * online.largest_reward:
+                return -1, 0.0
+            for k in range(uint64(n_outcomes)):
+                rounds.features[uint64(dim) + k, lane] = rewards[lane, k]
+    chosen = _choose_one(online, policy, arms)
+    return chosen, rounds.probabilities[chosen] if chosen >= 0 and len(rounds.probabilities) else 0.0
 
 
 @kernel

@@ -205,8 +205,10 @@ def test_bad_rewards_are_named_and_leave_the_learner_unchanged(policy, rewards, 
     problem, ((arms, good, outcomes),) = bandit(1, n_arms=3)
     learner = policy.start(problem, 100)
     learner.update(arms, outcomes)
-    learner.select(arms, rewards=good)
+    for _ in range(3):
+        learner.select(arms, rewards=good)
     before = state_of(learner)
+    rewards = None if rewards is None else np.array(rewards)
     for method in ("select", "select_many", "probabilities", "bounds", "interval"):
         with pytest.raises((ValueError, TypeError), match=message):
             getattr(learner, method)([arms, arms] if method == "select_many" else arms, rewards=rewards)
@@ -215,8 +217,11 @@ def test_bad_rewards_are_named_and_leave_the_learner_unchanged(policy, rewards, 
 
 def test_a_second_order_width_refuses_rewards_beyond_the_bound():
     learner = fm.RSMNL(second_order=True).start(fm.Problem(1, [1.0], 1))
+    arms = np.array([[1.0], [0.5]])
+    for _ in range(3):
+        learner.select(arms, rewards=arms)
     with pytest.raises(ValueError, match="norm 2, above reward_bound = 1"):
-        learner.select([[1.0], [0.5]], rewards=[[1.0], [2.0]])
+        learner.select(arms, rewards=2 * arms)
 
 
 def test_a_saved_learner_still_asks_for_rewards(tmp_path):
