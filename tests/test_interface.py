@@ -17,7 +17,7 @@ PUBLIC = """
     ArrayEnv CallableEnv CatalogEnv PaperEnv SyntheticEnv TableEnv
     Comparison CompiledPolicy FormatError Log PrecisionError Problem Result
     compare distributional_design evaluate fit_mnl g_optimal_design
-    load load_results save_results simulate sweep tune
+    load load_results save_results simulate sweep tune update_schedule
 """
 
 

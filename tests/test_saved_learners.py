@@ -55,6 +55,7 @@ def test_a_missing_or_misshapen_array_is_named(case, tmp_path):
 def wrong_contents(value):
     if value.dtype.kind == "i":
         yield from (np.full_like(value, wrong) for wrong in (-2, 0, 1000, 2**63 - 1))
+        yield from (value - 1, value + 1)
     else:
         yield from (np.full_like(value, wrong) for wrong in (0, -1e300))
     for axis in range(value.ndim):
