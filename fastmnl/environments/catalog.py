@@ -255,18 +255,20 @@ class CatalogEnv(Environment):
 
         Parameters
         ----------
-        items : a frame or a dict with the item's columns, and those that the rewards of `from_table` name.
-            The rewards are read from it, so they may be new.
+        items : a frame or a dict with the columns that the rewards of `from_table` name, which has an
+            example. The rewards are read from it, so they may be new.
         """
         encoder, table = self._encoding("rewards_of")[1], frame_table(items, "items")
         paying = TableRewards((self._table or {})["rewards"])
-        return paying.of_rows(table, encoder, len(encoder.rows("items", table))) - paying.first
+        return paying.of_rows(table, encoder) - paying.first
 
     def played_arms(self, frame: Any) -> Floats:
         """The arm of each row's own user and item, (n, d), as `Learner.update` takes them.
 
-        `frame` is a frame or a dict with the user's and the item's columns of the table that `from_table`
-        read. Its items need not be in the catalogue.
+        Parameters
+        ----------
+        frame : a frame or a dict with the user's and the item's columns of the table that `from_table` read,
+            which has an example. Its items need not be in the catalogue.
         """
         encoders, table = self._encoding("played_arms"), frame_table(frame, "frame")
         users, items = (encoder.rows("frame", table) for encoder in encoders)

@@ -28,9 +28,9 @@ class TableRewards:
         self._others = dict(map(tuple, others))
         self.by_item = any(isinstance(reward, str) for reward in self._others.values())
 
-    def of_rows(self, table: Table, encoder: Encoder, n_rows: int) -> Floats:
+    def of_rows(self, table: Table, encoder: Encoder) -> Floats:
         """What the outcomes 1 to K pay in each row, (n, K)."""
-        payouts = np.empty((n_rows, len(self._others)))
+        payouts = np.empty((len(table.cells(0)) if table.names else 0, len(self._others)))
         for k, (label, reward) in enumerate(self._others.items()):
             with naming(f"the reward of {label!r}"):
                 payouts[:, k] = _numbers(table, encoder, reward) if isinstance(reward, str) else reward
@@ -38,7 +38,7 @@ class TableRewards:
 
     def of_items(self, table: Table, encoder: Encoder, item_of_row: Integers) -> Floats:
         """The same for each item, (I, K), whose rows must agree."""
-        payouts = self.of_rows(table, encoder, len(item_of_row))
+        payouts = self.of_rows(table, encoder)
         firsts = np.unique(item_of_row, return_index=True)[1]
         if fault := self._disagreement(payouts, payouts[firsts[item_of_row]]):
             row, text = fault
@@ -51,7 +51,7 @@ class TableRewards:
 
     def refuse_others(self, table: Table, encoder: Encoder, expected: Floats) -> None:
         """Refuse a table whose rows do not pay as `expected`, (n, K)."""
-        if fault := self._disagreement(self.of_rows(table, encoder, len(expected)), expected):
+        if fault := self._disagreement(self.of_rows(table, encoder), expected):
             raise ValueError(
                 f"{fault[1]} for that item in the catalogue; make a catalogue with these rewards"
             )

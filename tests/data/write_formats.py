@@ -111,8 +111,23 @@ def write_study(folder):
     write_expected(folder, totals(fm.load_results(folder)))
 
 
+def write_margins(folder):
+    """Logs whose rewards differ by arm: one of row numbers, and one of arrays."""
+    rewards = [[1.0], [5.0], [-2.0]]
+    catalog = fm.CatalogEnv([[1.0], [-0.5]], [[1.0], [0.5], [-1.0]], [[1.0]], rewards, n_arms=2)
+    instance = catalog.instance()
+    arrays = fm.ArrayEnv(instance.rounds(20).arms, catalog.theta, instance.round_rewards(20))
+    for name, env in {"catalog": catalog, "arrays": arrays}.items():
+        fm.save_results(fm.compare({name: fm.Uniform()}, env, 20, 1, record="all"), folder)
+    write_expected(folder, earnings(fm.load_results(folder)))
+
+
+def earnings(results):
+    return {name: [*run.log.reward, *run.log.payouts.flat] for name, (run,) in results.items()}
+
+
 def write_missing():
-    samples = {"results": write_results, "study": write_study}
+    samples = {"results": write_results, "study": write_study, "margins": write_margins}
     samples |= {f"learners/{name}.npz": partial(write_learner, policy_class(name)()) for name in POLICIES}
     samples |= {f"variants/{name}.npz": partial(write_learner, policy) for name, policy in VARIANTS.items()}
     samples |= {f"checkpoints/{name}.npz": partial(write_checkpoint, name) for name in checkpoints.RUNS}

@@ -10,7 +10,7 @@ import pytest
 import fastmnl as fm
 from fastmnl.policies.registry import POLICIES
 
-from ..data.write_formats import BINARY, CURRENT, DATA, STUDY, play, totals
+from ..data.write_formats import BINARY, CURRENT, DATA, STUDY, earnings, play, totals
 from ..oracles import model
 from ..oracles.rsmnl import PlainRSMNL
 from . import checkpoints
@@ -117,6 +117,11 @@ def test_a_stored_folder_goes_on_from_its_checkpoint(stored, tmp_path):
 @each_stored("checkpoints/*.npz")
 def test_a_stored_checkpoint_goes_on(path):
     assert_close(totals({path.stem: [checkpoints.finish(path.stem, path.read_bytes())]}), path)
+
+
+@each_stored("margins")
+def test_stored_logs_keep_rewards_that_differ_by_arm(path):
+    assert_close(earnings(fm.load_results(path)), path)
 
 
 @each_stored("study")
