@@ -72,6 +72,7 @@ def test_every_form_of_a_log_scores_a_learner_by_the_arms_own_rewards(env):
         assert_allclose(np.add(found.doubly_robust[:3], 7), expected.doubly_robust[:3], rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:the estimates rest on a handful")
 def test_the_reward_model_knows_each_arms_rewards():
     """Where one outcome is all but sure, such a model leaves no noise."""
     rewards = np.array([[1.0], [10.0], [100.0]])

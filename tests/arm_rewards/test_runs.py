@@ -83,6 +83,7 @@ def test_regret_and_reward_go_by_each_arms_own_rewards(env):
         fm.RSMNL("certified"),
         fm.BMNLCB("auto", design_sets=20),
         fm.BMNLCB("certified", design="uniform"),
+        fm.BMNLCB("planned", max_updates=4),
         fm.Greedy(update_every=200),
         fm.FALCON(),
         fm.Uniform(),
