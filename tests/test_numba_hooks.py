@@ -60,7 +60,7 @@ def test_each_other_private_member_exists():
     library = context.codegen().create_library("empty")
     for name in ("_linking_libraries", "_final_module", "_finalized", "_get_compiled_object", "_codegen"):
         assert hasattr(library, name), name
-    assert library._codegen._data_layout
+    assert library._codegen._data_layout and callable(library._codegen._module_pass_manager)
     for name in ("get_function_type", "call_function", "return_status_propagate"):
         assert callable(getattr(context.call_conv, name)), name
     model = context.data_model_manager[numba.float64[::1]]

@@ -5,6 +5,7 @@ seconds, in case there is more to do.
 """
 
 import atexit
+import gc
 import os
 import pickle
 import subprocess
@@ -115,6 +116,9 @@ def assisting(kernels: list[Any], count: int) -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    gc.disable()
+    # Numba would load SciPy, for a BLAS that no kernel uses.
+    sys.modules["scipy"] = None  # type: ignore[assignment]
     with store.fill(), suppress(EOFError):
         while True:
             for kernel, signature in pickle.load(sys.stdin.buffer):

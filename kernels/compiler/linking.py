@@ -61,7 +61,10 @@ class _LinkableLibrary(_Library):
                 function.linkage = "internal"
                 # The JIT would bind later callers of the old name to this copy, which takes other arguments.
                 function.name += ".local"
-        super()._optimize_final_module()
+        # Numba would make a first pass, whose purpose is to prune the counting of references.
+        made = self._codegen._module_pass_manager()
+        manager, *builder = made if isinstance(made, tuple) else [made]  # Numba 0.61 has no builder.
+        manager.run(self._final_module, *builder)
 
 
 class _KernelLibrary(_LinkableLibrary):
