@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from ..algebra.linalg import cholesky, copy_matrix, invert_factor
-from ..jit import helper, kernel
+from ..algebra.linalg import cholesky, invert_factor
+from ..jit import helper, inline, kernel
 from ..play.choice import largest_in
 from ..vector.layout import Floats, Integers, leading
 from ..vector.simd import LANES, fma, load, splat, store
@@ -15,6 +15,8 @@ from .leverage import softmax_policy
 
 # What `learn_design` returns in place of a number of phases.
 PRECISION_LOST, OUT_OF_ROOM = -1, -2
+# A rare set can make ln det jump, which misleads interpolation. After so many guesses, bisection takes over.
+_MOST_GUESSES = 10
 
 
 class DesignRule(NamedTuple):
@@ -61,6 +63,82 @@ def _shrink_core(leverages: Floats, starts: Integers, limit: float, core: Floats
     return kept
 
 
+@inline
+def _squares(vectors: Factored, work: LearningWork) -> tuple[Floats, Floats, Floats, Floats]:
+    """U, what a pass adds to it, a Cholesky factor, and scratch space."""
+    size, squares = len(vectors.factors) * len(vectors.features), work.squares
+    return (
+        leading(squares[0], size),
+        leading(squares[1], size),
+        leading(squares[2], size),
+        leading(squares[3], size),
+    )
+
+
+@helper
+def _find_core(vectors: Factored, starts: Integers, rule: DesignRule, work: LearningWork) -> int:
+    """Mark the kept sets and count them, or return 0 if precision is lost.
+
+    It leaves the ridge as U, and what their G-optimal designs add to the mean over all sets as the pass.
+    """
+    information, one_pass, factor, spare = _squares(vectors, work)
+    size, n_sets, optimal, weights = len(information), len(starts) - 1, work.lanes[0], work.lanes[1]
+    first_pass(vectors, starts, rule.tolerance, optimal, work)
+    _set_ridge(rule.ridge, information)
+    kept, settled = 0, size == 1
+    while not work.solver.halt[0]:
+        for g in range(0 if kept else n_sets):
+            work.core[g] = 1.0
+        kept = kept or n_sets
+        for lane in range(0, starts[n_sets], LANES):
+            store(load(optimal, lane), weights, lane)
+        _scale_sets(weights, starts, work.core, 1.0 / n_sets)
+        clear(one_pass, size, size)
+        add_sets(vectors, starts, weights, 0, n_sets, one_pass, work)
+        # A set's own design holds its leverages near the rank, so it takes many sets to pass the limit.
+        if settled or n_sets * size * (1.0 + rule.tolerance) < float(size) ** 6:
+            return kept
+        _combine(information, 1.0, one_pass, spare)
+        if math.isnan(cholesky(spare, factor)):
+            break
+        invert_factor(factor, spare)
+        leverages_of_sets(spare, vectors, starts, weights, factor, work)
+        before, kept = kept, _shrink_core(weights, starts, float(size) ** 6, work.core)
+        if kept == before:
+            return kept
+        settled = kept == 0
+    return 0
+
+
+@helper
+def _move(
+    vectors: Factored, starts: Integers, kept: int, step: int, target: int, work: LearningWork
+) -> float:
+    """Take U from one step of a phase to another, forwards or back. Factorise it, and return its ln det."""
+    information, one_pass, factor, spare = _squares(vectors, work)
+    passes = (target - step + kept // 2) // kept
+    _combine(information, float(passes), one_pass, information)
+    rest = target - step - passes * kept
+    if rest:
+        first = min(step, step + rest) % kept
+        stop = first + abs(rest)
+        clear(spare, len(spare), len(spare))
+        for low, high in ((first, min(stop, kept)), (0, stop - kept)):
+            if low < high:
+                add_sets(vectors, starts, work.lanes[1], work.steps[low], work.steps[high], spare, work)
+        _combine(information, 1.0 if rest > 0 else -1.0, spare, information)
+    return cholesky(information, factor)
+
+
+@inline
+def _next_probe(probe: int, gain: float, low: int, high: int, kept: int) -> int:
+    """Where ln det would have gained ln 2 at its rate so far, strictly between `low` and `high`."""
+    guess = math.ceil(max(min(probe * math.log(2.0) / gain, high - 1.0), low + 1.0))
+    # Whole passes cost nothing, so they take it as near as they can.
+    whole = guess - guess % kept
+    return whole if whole > low and abs(guess - probe) > kept else guess
+
+
 @kernel
 def learn_design(
     vectors: Factored, starts: Integers, rule: DesignRule, roots: Floats, shares: Floats, work: LearningWork
@@ -68,45 +146,16 @@ def learn_design(
     """Write the inverse root of each phase's M_j^-1 and its p_j, and return the number of phases.
 
     U is held divided by the number of steps. W is fixed within a phase, so every pass adds the same matrix;
-    and det U only grows, so the end of a phase is found by bisection, first of passes and then of steps.
+    and ln det U grows almost linearly, so interpolation soon finds the step at which the phase ends.
     """
-    size, n_sets, count = len(vectors.factors) * len(vectors.features), len(starts) - 1, starts[-1]
-    optimal, weights, exponents, spread = work.lanes[0], work.lanes[1], work.lanes[2], work.lanes[3]
-    information, trial = leading(work.squares[0], size), leading(work.squares[1], size)
-    one_pass, factor, halt = leading(work.squares[2], size), leading(work.squares[3], size), work.solver.halt
-    first_pass(vectors, starts, rule.tolerance, optimal, work)
-    if halt[0]:
+    information, one_pass, factor, spare = _squares(vectors, work)
+    size, n_sets, kept = len(information), len(starts) - 1, _find_core(vectors, starts, rule, work)
+    if not kept:
         return PRECISION_LOST
+    weights, exponents, spread, listed = work.lanes[1], work.lanes[2], work.lanes[3], 0
     for g in range(n_sets):
         for lane in range(starts[g], starts[g + 1], LANES):
             store(splat(math.log(starts[g + 1] - starts[g])), exponents, lane)
-        work.core[g] = 1.0
-
-    kept, settled = n_sets, size == 1
-    while True:
-        for lane in range(0, count, LANES):
-            store(load(optimal, lane), weights, lane)
-        _scale_sets(weights, starts, work.core, 1.0 / n_sets)
-        clear(one_pass, size, size)
-        add_sets(vectors, starts, weights, 0, n_sets, one_pass, work)
-        _set_ridge(rule.ridge, information)
-        # A set's own design holds its leverages near the rank, so it takes many sets to pass the limit.
-        if settled or n_sets * size * (1.0 + rule.tolerance) < float(size) ** 6:
-            break
-        _combine(information, 1.0, one_pass, trial)
-        if math.isnan(cholesky(trial, factor)) or halt[0]:
-            return PRECISION_LOST
-        invert_factor(factor, trial)
-        leverages_of_sets(trial, vectors, starts, weights, factor, work)
-        before, kept = kept, _shrink_core(weights, starts, float(size) ** 6, work.core)
-        if kept == before:
-            break
-        if kept == 0:
-            kept, settled = n_sets, True
-            for g in range(n_sets):
-                work.core[g] = 1.0
-    listed = 0
-    for g in range(n_sets):
         work.steps[listed] = g
         listed += int(work.core[g])
     work.steps[kept] = n_sets
@@ -117,39 +166,29 @@ def learn_design(
     _combine(information, 0.5 * n_sets / kept, one_pass, information)
     log_det = cholesky(information, factor)
     while n_steps - done >= kept:
-        if math.isnan(log_det) or halt[0]:
+        if math.isnan(log_det) or work.solver.halt[0]:
             return PRECISION_LOST
         if n_phases == len(roots):
             return OUT_OF_ROOM
-        root, length, limit = leading(roots[n_phases], size), n_steps - done, log_det + math.log(2.0)
+        root, opening = leading(roots[n_phases], size), log_det
         invert_factor(factor, root)
-        if fewest * kept < length:
-            leverages_of_sets(root, vectors, starts, weights, trial, work)
+        # The phase lasts more than `low` steps, and `length` at most.
+        low, length = max(fewest * kept - 1, 0), n_steps - done
+        if low + 1 < length:
+            leverages_of_sets(root, vectors, starts, weights, spare, work)
             softmax_policy(weights, starts, exponents, spread)
             _scale_sets(weights, starts, work.core, 1.0 / n_steps)
             clear(one_pass, size, size)
             add_sets(vectors, starts, weights, 0, n_sets, one_pass, work)
-            passes, too_many, tried = fewest, length // kept + 1, fewest
-            while tried < too_many and not halt[0]:
-                _combine(information, float(tried), one_pass, trial)
-                log_det = cholesky(trial, factor)
-                passes, too_many = (passes, tried) if log_det > limit else (tried, too_many)
-                tried = (passes + too_many + 1) // 2
-            _combine(information, float(passes), one_pass, information)
-            undecided = min(kept, length - passes * kept) if too_many > passes else 0
-            length = passes * kept
-            while undecided and not halt[0]:
-                half, first = max(undecided // 2, 1), (done + length) % kept
-                copy_matrix(information, trial)
-                for low, high in ((first, min(first + half, kept)), (0, first + half - kept)):
-                    if low < high:
-                        add_sets(vectors, starts, weights, work.steps[low], work.steps[high], trial, work)
-                log_det = cholesky(trial, factor)
-                if log_det > limit and undecided > 1:
-                    undecided = half
-                else:
-                    copy_matrix(trial, information)
-                    length, undecided = length + half, undecided - half
+        reached, probe, n_probes = 0, min(max(fewest, 1) * kept, length - 1), 0
+        while low + 1 < length and not work.solver.halt[0]:
+            log_det, reached = _move(vectors, starts, kept, done + reached, done + probe, work), probe
+            gain, n_probes = log_det - opening, n_probes + 1
+            low, length = (low, probe) if gain > math.log(2.0) else (probe, length)
+            is_guided = n_probes < _MOST_GUESSES and gain > 0.0
+            probe = _next_probe(probe, gain, low, length, kept) if is_guided else (low + length) // 2
+        if reached != length and done + length < n_steps:
+            log_det = _move(vectors, starts, kept, done + reached, done + length, work)
         done += length
         if length >= kept:
             shares[n_phases] = length

@@ -24,8 +24,8 @@ from .subspaces import (
 class LearningWork(State):
     """Settings: `n_outcomes` factors at most, `dim`, `most_arms` in a set, `start_room` and `lane_room`."""
 
+    # Per vector: its G-optimal weight, its weight in this phase, and two numbers for `softmax_policy`.
     lanes: Floats = scratch(lambda n: lane_shape(4, n.lane_room))
-    # U, a trial of its next value, what a pass adds, and a Cholesky factor.
     squares: Floats = scratch(lambda n: square_shape(4, n.n_outcomes * n.dim))
     core: Floats = scratch(lambda n: (n.start_room,))  # 1 for each set that is kept, else 0
     steps: Integers = scratch(lambda n: (n.start_room,))  # the kept sets, and then the number of all

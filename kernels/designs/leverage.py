@@ -14,7 +14,6 @@ from ..vector.simd import (
     fma,
     lane_sum,
     load,
-    maximum,
     splat,
     store,
     where,
@@ -62,10 +61,12 @@ def softmax_policy(values: Floats, starts: Integers, exponents: Floats, spread: 
         largest = largest_in(values, starts[g], starts[g + 1])
         for lane in range(starts[g], starts[g + 1], LANES):
             store(splat(1.0 / largest if largest > _TINY else 0.0), spread, lane)
+    # In one loop, each pack would wait for its logarithm.
     for lane in range(0, count, LANES):
         ratio = where(load(spread, lane) > 0.0, load(values, lane) * load(spread, lane), 1.0)
-        power = exp(load(exponents, lane) * log(maximum(ratio, _TINY)))
-        store(where(first_lanes(count - lane) & (ratio > _TINY), power, 0.0), values, lane)
+        store(where(ratio > _TINY, load(exponents, lane) * log(ratio), -math.inf), values, lane)
+    for lane in range(0, count, LANES):
+        store(where(load(values, lane) > -math.inf, exp(load(values, lane)), 0.0), values, lane)
     for g in range(len(starts) - 1):
         total = splat(0.0)
         for lane in range(starts[g], starts[g + 1], LANES):
