@@ -1,10 +1,10 @@
 """A user's table of interactions as a log over a catalogue."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..environments.catalog import CatalogEnv
 from ..environments.catalog_encoding import Encoder, item_positions
 from ..environments.catalog_rewards import TableRewards
 from ..environments.table_cells import Column, label_text
@@ -20,18 +20,24 @@ from .log_checks import refuse_impossible_plays
 
 
 def log_of_table(
-    env: CatalogEnv, encoders: tuple[Encoder, Encoder], frame: Any, propensity: Any, encoding: str
+    frame: Any,
+    propensity: Any,
+    encoding: str,
+    encoders: tuple[Encoder, Encoder],
+    items: Floats,
+    item_rewards: Floats | None,
+    settings: Mapping[str, Any],
 ) -> Log:
-    """`CatalogEnv.log`, for a catalogue that `from_table` made with these encoders."""
-    (of_users, of_items), items, settings = encoders, env.items, env.describe()
+    """`CatalogEnv.log`, given a catalogue's encoders, its items and the settings of `from_table`."""
+    of_users, of_items = encoders
     labels, payouts = zip(*settings["rewards"], strict=True)
     table = any_table("frame", frame, settings["outcome"], encoding)
     outcomes = encode_outcomes(table, settings["outcome"], list(map(label_text, labels)))
     users, user_rows = of_users.distinct_rows("frame", table)
     chosen = item_positions(of_items, items, table)
     by_item = None
-    if env.item_rewards is not None:
-        by_item = with_outcome_0(env.item_rewards, payouts[0])
+    if item_rewards is not None:
+        by_item = with_outcome_0(item_rewards, payouts[0])
         TableRewards(settings["rewards"]).refuse_others(table, of_items, by_item[chosen, 1:])
     if isinstance(propensity, str):
         propensity = of_items.numbers(table, Column.of(table, propensity))

@@ -291,7 +291,8 @@ class CatalogEnv(Environment):
         """
         from ..analysis.table_log import log_of_table
 
-        return log_of_table(self, self._encoding("log"), frame, propensity, encoding)
+        catalog = self._encoding("log"), self.items, self.item_rewards, self.describe()
+        return log_of_table(frame, propensity, encoding, *catalog)
 
     def _encoding(self, method: str) -> tuple[Encoder, Encoder]:
         if self._encoders is None:
