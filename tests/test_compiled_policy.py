@@ -79,6 +79,18 @@ def test_an_index_out_of_range_names_the_round(answer):
         fm.simulate(policy, ENV, 2000)
 
 
+@pytest.mark.parametrize("fails_in", [0, 3])
+def test_a_learner_reports_an_index_out_of_range_once_and_goes_on(fails_in):
+    learner = fm.CompiledPolicy(start, choose, learn, fails_in=fails_in, answer=2).start(
+        ENV.instance().problem
+    )
+    for _ in range(fails_in):
+        learner.select(np.eye(2))
+    with pytest.raises(ValueError, match=f"in round {fails_in}, choose returned 2"):
+        learner.select(np.eye(2))
+    assert learner.select(np.eye(2)) in (0, 1) and 0 <= learner.select(np.zeros((99, 2))) < 99
+
+
 def test_an_error_in_the_users_function_comes_through():
     with pytest.raises(ZeroDivisionError, match="mine"):
         fm.simulate(POLICY, fm.SyntheticEnv(dim=2, n_outcomes=2), 100)

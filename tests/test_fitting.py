@@ -13,6 +13,7 @@ import fastmnl as fm
 from .oracles import model
 from .strategies import powers_of_ten, rngs, shapes
 
+UNSUPPORTED = "so the data cannot support all of theta"
 SEPARABLE = np.column_stack([[-3, -2, 0, 0.1, 2, 3], np.ones(6)]), [0, 0, 1, 1, 2, 2]
 
 
@@ -34,6 +35,7 @@ def test_anes96_gives_statas_fit():
 
 
 @given(rngs, shapes, st.sampled_from([1, 5, 17, 300]), powers_of_ten(-4, 8), powers_of_ten(-6, 1))
+@pytest.mark.filterwarnings(f"ignore:.*{UNSUPPORTED}")
 def test_ridge_fit_matches_the_plain_version(rng, shape, count, ridge, scale):
     X, y = data(*shape, count, rng)
     X *= scale
@@ -49,9 +51,10 @@ def test_ridge_fit_matches_the_plain_version(rng, shape, count, ridge, scale):
 
 def test_outcomes_that_never_occur_keep_their_rows():
     X = np.arange(10.0).reshape(5, 2)
-    fit = fm.fit_mnl(X, [0, 3, 0, 3, 3], regularization=1.0)
+    with pytest.warns(UserWarning, match=f"outcome 1 never occurs in y, {UNSUPPORTED}"):
+        fit, wider = (fm.fit_mnl(X, [0, 3, 0, 3, 3], count, regularization=1.0) for count in (None, 5))
     assert_allclose(fit.theta, model.ridge_fit(X, [0, 3, 0, 3, 3], 3, 1.0), atol=1e-10)
-    assert fm.fit_mnl(X, [0, 3, 0, 3, 3], n_outcomes=5, regularization=1.0).theta.shape == (5, 2)
+    assert wider.theta.shape == (5, 2)
 
 
 @pytest.mark.parametrize("n_outcomes", [1, 3])
@@ -84,6 +87,7 @@ def test_probabilities_do_not_depend_on_the_units_of_a_column(centre, spread, de
     )
 
 
+@pytest.mark.filterwarnings("ignore:column 3 of X is 0 in every row")
 def test_collinear_columns_are_named_and_a_ridge_fits_them():
     X, y = data()
     for extra, columns in [(X[:, 0], "0, 3"), (X[:, 1] - 0.3 * X[:, 2], "1, 2, 3"), (np.zeros(len(X)), "3")]:

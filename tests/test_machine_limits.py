@@ -59,6 +59,7 @@ def test_all_cores_are_those_that_joblib_allows(monkeypatch):
 
 
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+@pytest.mark.filterwarnings("ignore:flock not supported")
 def test_a_folder_without_locks_works_and_names_a_lock_that_was_left(code, tmp_path, monkeypatch):
     def flock(*_):
         raise OSError(code, os.strerror(code))

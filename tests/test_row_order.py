@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmnl as fm
 from fastmnl.engine.online import Server
+from fastmnl.execution.run import Run
 
-from .cases import CASES, for_each
+from .cases import CASES, for_each, random_sets, state_of
 from .oracles import model
 
 N_ROWS = 40_000
@@ -142,3 +143,19 @@ def test_single_updates_of_a_long_streak_still_go_straight_to_a_kernel():
     with mock.patch.object(Server, "learn", autospec=True, side_effect=Server.learn) as checked_path:
         feed(start(fm.RSMNL(), 1), np.zeros(5000, int), 1)
     assert checked_path.call_count < 10
+
+
+def test_frequent_refits_that_have_begun_to_summarise_hold_no_streak():
+    learner = fm.Greedy(update_every=10).start(fm.Problem(2, [1.0], 2.0))
+    for arms in random_sets(5, 1000):
+        learner.update(arms, np.zeros(1000, int))
+    assert state_of(learner)["ridge.samples.held"] == 0
+
+
+def test_a_learner_in_doubt_holds_no_samples_through_a_simulation():
+    env = fm.SyntheticEnv(1, 1, 3)
+    learner = feed(fm.RSMNL("auto", buffer_size=500).start(env.instance().problem), np.zeros(2000, int), 100)
+    list((run := Run(learner, env, 3000, 0)).steps())
+    assert (
+        state_of(learner)["ridge.samples.held"] > 1000 and run.state()["learner.ridge.samples.held"] <= 500
+    )

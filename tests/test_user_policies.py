@@ -57,6 +57,7 @@ class BlockSpy(Spy):
         self.seen += [(arm, outcome, self.n_selected) for arm, outcome in zip(arms, outcomes, strict=True)]
 
 
+@pytest.mark.filterwarnings("ignore:outcome . never occurs in y")  # in the first rounds
 def test_the_examples_run_beside_built_in_policies():
     policies = {"numpy": EpsilonGreedy(), "compiled": DoublingUCB(), "rs": fm.RSMNL()}
     study = fm.compare(policies, ENV, 1500, seeds=2, n_jobs=2)

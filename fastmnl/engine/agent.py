@@ -10,7 +10,7 @@ from ..io.archive import Archive, Entries
 from ..io.old_formats import upgraded_policy
 from ..io.states import restore_state, state_entries
 from ..kernels.play.policy import PolicyState
-from ..kernels.status import FAILED, NEEDS_ROOM, NOT_CONVERGED, SINGULAR
+from ..kernels.status import FAILED, NEEDS_ROOM, NOT_CONVERGED, OK, SINGULAR
 from ..kernels.vector.layout import NO_LIMIT, Floats
 from ..kernels.vector.simd import LANES
 from ..problem import Problem, unit_param_bound
@@ -117,6 +117,7 @@ class Agent:
         if status & SINGULAR:
             raise PrecisionError
         if status & FAILED:
+            self.state.fault = OK
             raise self.failure()
         if status & NOT_CONVERGED:
             logger.warning("a refit stopped before it converged; a larger `regularization` helps")

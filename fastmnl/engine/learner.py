@@ -16,7 +16,7 @@ from ..inputs._frames import Columns
 from ..io.archive import Archive, PathLike, atomic_write, read_archive, write_archive
 from ..kernels.calls import entry_point
 from ..kernels.play.online import select_in_detail, select_one, update_one
-from ..kernels.status import REFUSED, UPDATED
+from ..kernels.status import FAILED, REFUSED, UPDATED
 from ..kernels.vector.layout import Floats, lane_matrix
 from ..problem import Problem, check_arms, feedback_rows
 from .agent import Agent
@@ -164,6 +164,7 @@ class Learner:
                 select, _, online, state = self._quick
                 if (chosen := select(online, state, arms)) >= 0:
                     return chosen
+                self._agent.handle(state.fault & FAILED)  # A user's `choose` must not be asked twice.
             paid, kind = NO_REWARDS if rewards is None else rewards, (rewards is not None, propensity)
             is_plain = is_plain and type(paid) is np.ndarray and paid.dtype is _FLOAT and paid.ndim == 2
             if is_plain and type(propensity) is bool and (ready := self._detailed.get(kind)):

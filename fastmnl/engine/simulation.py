@@ -96,6 +96,7 @@ class Simulation:
         self.state = Simulator(**self.settings)
         if isinstance(agent, Agent):
             fit_agent(agent, instance, self.settings, self._n_jobs > 1)
+            agent.state.order.doubt_for = 0  # Of a started learner. Nothing here would ever end it.
             self._play_for_a_slice = entry_point(play_for_a_slice)
         self._record_at(recorded_rounds(horizon, tuple(marks)).copy())
         self.clock = Stopwatch()

@@ -93,7 +93,9 @@ class Switching(Estimating):
 @kernel
 def reserve(state: Switching, n_samples: int, n_rounds: int) -> bool:
     ridge = state.ridge
-    ridge.holding = state.order.doubt_for > 0 and ridge.half_life == 0.0
+    # Each refit passes over all held samples, which does not pay if refits are frequent and some are folded.
+    is_worthwhile = ridge.n_folded == 0 or state.schedule.update_every >= 1000
+    ridge.holding = state.order.doubt_for > 0 and ridge.half_life == 0.0 and is_worthwhile
     state.order.order_matters = ridge.n_folded > 0
     state.only_adds &= not ridge.holding and ridge.samples.held == ridge.samples.fresh
     return can_fit(ridge, n_samples)
