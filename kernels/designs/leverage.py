@@ -12,8 +12,10 @@ from ..vector.simd import (
     entry_of,
     first_lanes,
     fma,
+    lane_max,
     lane_sum,
     load,
+    maximum,
     splat,
     store,
     where,
@@ -21,6 +23,8 @@ from ..vector.simd import (
 from .factored import Factored, expand
 
 _TINY = 1e-290
+# Smaller logarithms of weights can neither overflow nor vanish, so they need no shift.
+_SHIFT_ABOVE = 200.0
 
 
 @inline
@@ -53,20 +57,21 @@ def compute_leverages(
 def softmax_policy(values: Floats, starts: Integers, exponents: Floats, spread: Floats) -> None:
     """Turn leverages into chances in proportion to leverage^exponent; equal ones if a set's are all zero.
 
-    `exponents` has ln(N) in each lane of a set of N. What is known of a set is first spread over its lanes,
-    so that the costly steps fill whole packs however small the sets are.
+    `exponents` has ln(N) in each lane of a set of N. The costly steps go over all sets at once, so that they
+    fill whole packs however small the sets are. `spread` is scratch space.
     """
-    count = starts[-1]
-    for g in range(len(starts) - 1):
+    count, extreme = starts[-1], splat(0.0)
+    for lane in range(0, count, LANES):
+        power = load(exponents, lane) * log(maximum(load(values, lane), _TINY))
+        power = where(first_lanes(count - lane), power, 0.0)
+        store(power, values, lane)
+        extreme = maximum(power * power, extreme)
+    for g in range(len(starts) - 1 if lane_max(extreme) > _SHIFT_ABOVE**2 else 0):
         largest = largest_in(values, starts[g], starts[g + 1])
         for lane in range(starts[g], starts[g + 1], LANES):
-            store(splat(1.0 / largest if largest > _TINY else 0.0), spread, lane)
-    # In one loop, each pack would wait for its logarithm.
+            store(load(values, lane) - where(first_lanes(starts[g + 1] - lane), largest, 0.0), values, lane)
     for lane in range(0, count, LANES):
-        ratio = where(load(spread, lane) > 0.0, load(values, lane) * load(spread, lane), 1.0)
-        store(where(ratio > _TINY, load(exponents, lane) * log(ratio), -math.inf), values, lane)
-    for lane in range(0, count, LANES):
-        store(where(load(values, lane) > -math.inf, exp(load(values, lane)), 0.0), values, lane)
+        store(where(load(values, lane) > -2.0 * _SHIFT_ABOVE, exp(load(values, lane)), 0.0), values, lane)
     for g in range(len(starts) - 1):
         total = splat(0.0)
         for lane in range(starts[g], starts[g + 1], LANES):

@@ -120,10 +120,18 @@ def _integrate_first_column(rule: int, work: LiftWork) -> None:
         store(splat(0.0), sums, k)
     for node in range(_RULE_STARTS[rule], _RULE_STARTS[rule + 1]):
         square, others = entry_of(_RULES, 0, node), splat(0.0)
-        for k in range(1, size):
-            ratio = load(z, k) / (square + load(z, k))
-            store(ratio, ratios, k)
-            others += ratio
+        # Divisions take most of the time, so two outcomes share one.
+        for k in range(1, size - 1, 2):
+            first, second = square + load(z, k), square + load(z, k + 1)
+            reciprocal = 1.0 / (first * second)
+            first, second = load(z, k) * second * reciprocal, load(z, k + 1) * first * reciprocal
+            store(first, ratios, k)
+            store(second, ratios, k + 1)
+            others += first + second
+        if size % 2 == 0:
+            last = load(z, size - 1) / (square + load(z, size - 1))
+            store(last, ratios, size - 1)
+            others += last
         # Written so that the diagonal entry needs no subtraction, and its u no division.
         own, rest = load(z, 0), fma(square, others, load(z, size))
         scale = entry_of(_RULES, 1, node) * own / fma(rest, square + own, square * own)

@@ -32,22 +32,31 @@ class MomentWork(NamedTuple):
 def moment_shapes(n_factors: int, dim: int) -> Shapes:
     """Room for vectors with `n_factors` factors, or with one."""
     rows, columns = table_shape(n_factors, dim) if min(n_factors, dim) > 1 else (0, 0)
-    left, right = lane_shape(max(rows, n_factors + 1, dim + 1), _TILE), pack_shape(_TILE // QUAD)
+    left, right = lane_shape(max(rows, n_factors, dim), _TILE), pack_shape(_TILE // QUAD)
     return left, right, lane_shape(rows, columns), pack_shape(max(columns, n_factors * dim))
 
 
 @helper
 def _add_products(left: Floats, n_rows: int, right: Floats, n_quads: int, out: Floats, column: int) -> None:
-    """Add the inner products of the rows of `left` with the four of `right` to four columns of `out`."""
-    for row in range(0, n_rows, 2):
+    """Add the inner products of the rows of `left` with the four of `right` to four columns of `out`.
+
+    `n_quads` is even.
+    """
+    for row in range(0, n_rows - 1, 2):
         first, second = splat(0.0), splat(0.0)
         for quad in range(n_quads):
             entries = load(right, quad)
             first = fma(repeat_quad(left, row, QUAD * quad), entries, first)
             second = fma(repeat_quad(left, row + 1, QUAD * quad), entries, second)
         add_quad_sums(first, out, row, column)
-        if row + 1 < n_rows:
-            add_quad_sums(second, out, row + 1, column)
+        add_quad_sums(second, out, row + 1, column)
+    if n_rows % 2:
+        # One sum would leave the multipliers waiting for its last term.
+        row, first, second = n_rows - 1, splat(0.0), splat(0.0)
+        for quad in range(0, n_quads, 2):
+            first = fma(repeat_quad(left, row, QUAD * quad), load(right, quad), first)
+            second = fma(repeat_quad(left, row, QUAD * (quad + 1)), load(right, quad + 1), second)
+        add_quad_sums(first + second, out, row, column)
 
 
 @inline
@@ -100,7 +109,7 @@ def add_moment(
                 weighted = load(work.left, 0, at)
                 for j in range(len(wide)):
                     store(weighted * load(wide, j, tile + at), work.left, j, at)
-        n_quads = (count + QUAD - 1) // QUAD
+        n_quads = 2 * ((count + 2 * QUAD - 1) // (2 * QUAD))
         if paired:
             _add_paired_tile(wide, tile, n_quads, pairs_of(len(narrow)), work)
         else:

@@ -12,9 +12,8 @@ from .factored import Factored
 
 
 def table_shape(n_factors: int, dim: int) -> tuple[int, int]:
-    """Rows go two at a time, so their number is even."""
     narrow, wide = (size * (size + 1) // 2 for size in sorted((n_factors, dim)))
-    return narrow + narrow % 2, wide
+    return narrow, wide
 
 
 @inline
@@ -79,6 +78,16 @@ def _two_rows(table: Floats, row: int, n_pairs: int, pairs: Floats) -> tuple[Pac
     return first, second
 
 
+@inline
+def _one_row(table: Floats, row: int, n_pairs: int, pairs: Floats) -> Pack:
+    first = entry_of(table, row, 0) * load(pairs, 0) if n_pairs % 2 else splat(0.0)
+    second = splat(0.0)
+    for pair in range(n_pairs % 2, n_pairs, 2):
+        first = fma(entry_of(table, row, pair), load(pairs, pair), first)
+        second = fma(entry_of(table, row, pair + 1), load(pairs, pair + 1), second)
+    return first + second
+
+
 @helper
 def evaluate_form(
     table: Floats, vectors: Factored, start: int, stop: int, out: Floats, at: int, pairs: Floats
@@ -92,11 +101,13 @@ def evaluate_form(
             for j in range(i + 1):
                 store(entry * load(wide, j, lane), pairs, pairs_of(i) + j)
         total, k, other = splat(0.0), 0, 0
-        for row in range(0, n_rows, 2):
+        for row in range(0, n_rows - 1, 2):
             first, second = _two_rows(table, row, n_pairs, pairs)
             total = fma(first * load(narrow, k, lane), load(narrow, other, lane), total)
             k, other = next_pair(k, other)
-            if row + 1 < n_rows:
-                total = fma(second * load(narrow, k, lane), load(narrow, other, lane), total)
-                k, other = next_pair(k, other)
+            total = fma(second * load(narrow, k, lane), load(narrow, other, lane), total)
+            k, other = next_pair(k, other)
+        if n_rows % 2:
+            last = _one_row(table, n_rows - 1, n_pairs, pairs)
+            total = fma(last * load(narrow, k, lane), load(narrow, other, lane), total)
         store(total, out, at + lane - start)

@@ -57,7 +57,8 @@ class Brackets(State):
     factors: Floats = derived(lambda n: (n.batch_room, 2))  # zeros while none are proved
 
     squares: Floats = scratch(lambda n: square_shape(3, _room(n, n.size)))
-    inner: Floats = scratch(lambda n: lane_shape(2, _room(n, chunk_lanes(n))))  # bounds by the least width
+    # Per arm: its bounds by the least width, and two rows of scratch space.
+    inner: Floats = scratch(lambda n: lane_shape(4, _room(n, chunk_lanes(n))))
     doubtful: Integers = scratch(lambda n: (_room(n, chunk_lanes(n)),))
     arms: Floats = scratch(lambda n: lane_shape(n.dim + n.n_outcomes, _room(n, chunk_lanes(n))))
     width_work: WidthWork = scratch(lambda n: width_shapes(n.n_outcomes, n.dim))
@@ -160,25 +161,39 @@ def _bracket(
 
 
 @helper
-def _list_doubtful(starts: Integers, n_sets: int, bounds: Floats, work: Brackets) -> int:
-    """List the arms whose fate is open, and in their sets those that may have the largest lower bound."""
+def _list_doubtful(starts: Integers, contenders: bool, bounds: Floats, work: Brackets) -> int:
+    """List the arms whose fate is open, or the `contenders` for the largest lower bound in their sets."""
     least_lower, most_upper, most_lower, least_upper = bounds[0], bounds[1], work.inner[0], work.inner[1]
-    n_listed = 0
-    for entry in range(n_sets):
+    doubtful, n_listed = work.doubtful, 0
+    for entry in range(len(starts) - 1):
         start, stop, before, any_open = starts[entry], starts[entry + 1], n_listed, 0
         low, high = largest_in(least_lower, start, stop), largest_in(most_lower, start, stop)
         for lane in range(start, stop, LANES):
-            found = at_least(most_upper, lane, stop, tie_floor(low)) & ~at_least(
-                least_upper, lane, stop, high
-            )
-            any_open |= found
-            found |= at_least(most_lower, lane, stop, low)
+            may_stay = at_least(most_upper, lane, stop, tie_floor(low))
+            is_open = may_stay & ~at_least(least_upper, lane, stop, high)
+            any_open |= is_open
+            found = at_least(most_lower, lane, stop, low) if contenders else is_open
             while found:
-                work.doubtful[n_listed] = lane + lowest_bit(found)
+                doubtful[n_listed] = lane + lowest_bit(found)
                 n_listed += 1
                 found &= found - 1
         n_listed = n_listed if any_open else before
     return n_listed
+
+
+@inline
+def _score_doubtful(
+    estimate: Estimate, arms: Floats, base: int, count: int, bounds: Floats, work: Brackets
+) -> None:
+    """Close the brackets of the listed arms."""
+    picked, doubtful, inner = leading(work.arms, len(arms)), work.doubtful, work.inner
+    for index in range(count):
+        copy_arm(arms, base + doubtful[index], picked, index, len(arms))
+    means, widths = inner[2], inner[3]
+    call(work.score, estimate, picked, 0, count, means, widths, work.width_work)
+    for index in range(count):
+        bounds[0, doubtful[index]] = inner[0, doubtful[index]] = means[index] - widths[index]
+        bounds[1, doubtful[index]] = inner[1, doubtful[index]] = means[index] + widths[index]
 
 
 @kernel
@@ -196,12 +211,7 @@ def bound_by_brackets(
     if not (work.factors[batch, 0] > 0.0 and work.factors[batch, 1] > 0.0):
         return False
     _bracket(estimate, batch, arms, base, count, bounds, work)
-    n_doubtful, picked = _list_doubtful(starts, len(starts) - 1, bounds, work), leading(work.arms, len(arms))
-    for index in range(n_doubtful):
-        copy_arm(arms, base + work.doubtful[index], picked, index, len(arms))
-    means, widths = work.inner[0], work.inner[1]
-    call(work.score, estimate, picked, 0, n_doubtful, means, widths, work.width_work)
-    for index in range(n_doubtful):
-        bounds[0, work.doubtful[index]] = means[index] - widths[index]
-        bounds[1, work.doubtful[index]] = means[index] + widths[index]
+    # Once the largest lower bound is known, half as many arms are in doubt.
+    for contenders in (True, False):
+        _score_doubtful(estimate, arms, base, _list_doubtful(starts, contenders, bounds, work), bounds, work)
     return True
