@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Names the interpreter, so that another PYTHON gets a new environment.
 MADE_BY := $(VENV)/.made-by-$(shell $(PYTHON) -c "import platform as p; print(p.python_implementation() + p.python_version())")
 
-.PHONY: demo test test-bounds lint bench wheel test-wheel
+.PHONY: demo compile test test-bounds lint bench wheel test-wheel
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -22,6 +22,10 @@ demo: $(VENV)/.installed
 	@echo
 	$(BIN)/fastmnl run --policy rs-mnl --preset auto --data examples/anes96.csv --outcome PID \
 	    --features logpopul,selfLR,age,educ,income --rewards 0=0,1=1,2=2,3=3,4=4,5=5,6=6 --horizon 1e6
+
+# Before a whole run of the tests, so that no worker has to wait for another's kernel.
+compile: $(VENV)/.installed-test
+	$(BIN)/fastmnl compile
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest $(TEST_FLAGS)
@@ -43,12 +47,11 @@ wheel: $(VENV)/.installed-wheel
 	NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES= $(BIN)/python -m scripts.build_wheel dist
 
 # From the wheel in a new environment, and then from a cache that `fastmnl compile` filled, nothing may compile.
-test-wheel: wheel $(VENV)/.installed-test
+test-wheel: wheel compile
 	$(PYTHON) -m venv --clear build/installed
 	build/installed/bin/python -m pip install --quiet dist/fastmnl-*.whl pytest hypothesis
 	cp -R tests build/installed
 	cd build/installed && NUMBA_CACHE_DIR=empty bin/python -m pytest -c /dev/null --rootdir . tests/nothing_compiles.py
-	$(BIN)/fastmnl compile
 	$(BIN)/python -m pytest tests/nothing_compiles.py
 
 $(MADE_BY):
