@@ -7,10 +7,11 @@ from ..play.arms import copy_arm
 from ..state.base import Room, State, has_room
 from ..state.fields import Used, constant, derived, lane_shape, room, scratch, stored
 from ..vector.layout import Floats, Outcomes
-from ..vector.simd import LANES, load, store
+from ..vector.simd import LANES, entry_of, load, store
 
 SLOT_BITS = 15
-_MOST_POOLED = 1 << (SLOT_BITS - 1)
+MOST_POOLED = 1 << (SLOT_BITS - 1)
+MOST_TRACED = 256
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # Whether to pool is decided at a refit, if it has this many samples to go by.
 PROBE = 1024
@@ -35,6 +36,8 @@ class Samples(State):
     # While pooled: a hash table of the recent columns, with -1 for none, and whether it is up to date.
     slots: Outcomes = scratch(lambda n: (n.may_pool << SLOT_BITS,))
     indexed: bool = derived()
+    # While pooled: the columns that the samples of the last `append` went to, if they were few enough.
+    columns: Outcomes = scratch(lambda n: (n.may_pool * MOST_TRACED,))
 
 
 @inline
@@ -48,13 +51,14 @@ def _slot_of(samples: Samples, source: Floats, column: int) -> int:
     """The slot that holds this sample's equal, or else the empty one where it would go."""
     rows, mixed = len(source) - 1, np.uint64(0)
     for j in range(rows):
-        mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.float64(source[j, column]).view(np.uint64)) * _MIXER
+        word = np.float64(entry_of(source, j, column)).view(np.uint64)
+        mixed = (mixed ^ (mixed >> np.uint64(32)) ^ word) * _MIXER
     slot = np.int64(mixed >> np.uint64(64 - SLOT_BITS))
-    while samples.slots[slot] >= 0:
-        same, other = True, np.uint64(samples.slots[slot])
-        for j in range(rows):
-            same &= samples.matrix[j, other] == source[j, column]
-        if same:
+    while samples.slots[np.uint64(slot)] >= 0:
+        j, other = 0, samples.slots[np.uint64(slot)]
+        while j < rows and entry_of(samples.matrix, j, other) == entry_of(source, j, column):
+            j += 1
+        if j == rows:
             break
         slot = (slot + 1) & (len(samples.slots) - 1)
     return slot  # type: ignore[return-value]
@@ -66,7 +70,7 @@ def index_columns(samples: Samples, first: int, stop: int) -> int:
     distinct, samples.indexed = 0, True
     for slot in range(len(samples.slots)):
         samples.slots[slot] = -1
-    for column in range(first, min(stop, first + _MOST_POOLED)):
+    for column in range(first, min(stop, first + MOST_POOLED)):
         slot = _slot_of(samples, samples.matrix, column)
         distinct += samples.slots[slot] < 0
         samples.slots[slot] = column
@@ -79,11 +83,15 @@ def _pool(samples: Samples, source: Floats, first: int, stop: int) -> None:
     if not samples.indexed:
         index_columns(samples, samples.recent, samples.count)
     for column in range(first, stop):
-        slot = _slot_of(samples, source, column)
-        if samples.slots[slot] >= 0:
-            weights[samples.slots[slot]] += 1.0
+        slot = np.uint64(_slot_of(samples, source, column))
+        found = samples.slots[slot]
+        samples.columns[np.uint64(column - first) % np.uint64(MOST_TRACED)] = (
+            samples.count if found < 0 else found
+        )
+        if found >= 0:
+            weights[np.uint64(found)] += 1.0
         else:
-            if samples.count - samples.recent < _MOST_POOLED:
+            if samples.count - samples.recent < MOST_POOLED:
                 samples.slots[slot] = samples.count
             copy_arm(source, column, samples.matrix, samples.count, len(source))
             samples.count += 1
@@ -105,12 +113,13 @@ def append(samples: Samples, source: Floats, first: int, stop: int) -> None:
 
 @helper
 def retract(samples: Samples, source: Floats, first: int, stop: int, count: int) -> None:
-    """Undo the last `append`, before which `count` columns were in use."""
+    """Take back the last samples that were appended, before which `count` columns were in use."""
     samples.held -= stop - first
     samples.fresh -= stop - first
-    samples.count = count
+    is_shorter, samples.count = count < samples.count, count
     if samples.pooled:
-        index_columns(samples, samples.recent, count)
+        if is_shorter:
+            index_columns(samples, samples.recent, count)
         for column in range(first, stop):
             found = samples.slots[_slot_of(samples, source, column)]
             if found >= 0:

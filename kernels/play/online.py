@@ -2,21 +2,18 @@
 
 from typing import Any
 
-from numpy import uint64
-
 from ..calls import call, is_linked
 from ..jit import helper, inline, kernel
 from ..state.base import State
 from ..state.fields import constant, derived, part
 from ..status import HALTED, NEEDS_ROOM, PAUSED, REFUSED, UPDATED
+from ..vector.columns import load_column
 from ..vector.layout import Floats, Indices, UsersMatrix, UsersVector, Vector
-from ..vector.simd import LANES, bits, first_lanes, fma, load, splat, store, where
+from ..vector.simd import LANES, bits, count_bits, fma, prefetch, splat, store
 from .clock import Clock, is_time_up, start_slice
 from .order import watch
 from .policy import PolicyState, count_choices, explore, has_room_for, learn_once, log_update, write_draws
 from .rounds import Feedback, Rounds
-
-_PIECE_ROWS = 2 * LANES
 
 
 class Online(State):
@@ -40,24 +37,20 @@ class Online(State):
 def _load(online: Online, rows: Any, first: int, count: int, features: Floats) -> bool:
     """Write `count` rows into the first lanes. Return whether all are finite and short enough."""
     dim, limit = rows.shape[1], online.largest_norm * online.largest_norm
-    for begin in range(0, count, _PIECE_ROWS):
-        end = min(begin + _PIECE_ROWS, count)
-        for lane in range(uint64(begin), uint64(end)):
-            for j in range(uint64(dim)):
-                features[j, lane] = rows[uint64(first) + lane, j]
-        for lane in range(begin, end, LANES):
-            norm2 = splat(0.0)
-            for j in range(dim):
-                value = load(features, j, lane)
-                if online.arm_scale != 1.0:
-                    value = where(first_lanes(end - lane), value / online.arm_scale, 0.0)
-                    store(value, features, j, lane)
-                norm2 = fma(value, value, norm2)
-            if ~bits(norm2 <= limit) & bits(first_lanes(end - lane)):
-                for j in range(dim):  # Padding must stay finite.
-                    for at in range(begin, end):
-                        features[j, at] = 0.0
-                return False
+    for lane in range(0, count, LANES):
+        norm2 = splat(0.0)
+        for j in range(dim):
+            # In the usual layout, this asks for the next 16 rows from end to end.
+            prefetch(rows, first + lane + LANES, j * LANES)
+            value = load_column(rows, first + lane, first + count - 1, j)
+            if online.arm_scale != 1.0:
+                value = value / online.arm_scale
+            store(value, features, j, lane)
+            norm2 = fma(value, value, norm2)
+        if count_bits(bits(norm2 <= limit)) < LANES:
+            for j in range(dim):  # Padding must stay finite.
+                store(splat(0.0), features, j, lane)
+            return False
     return True
 
 

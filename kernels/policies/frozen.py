@@ -7,17 +7,19 @@ serve again as the first step of the refit.
 import math
 from typing import Any
 
+from numpy import uint64
+
 from ..algebra.blas import DENSE, Block, multiply
 from ..algebra.linalg import cholesky, copy_matrix, copy_vector
 from ..calls import call, is_linked
 from ..jit import helper, inline, kernel
 from ..model.likelihood import add_sums, write_sums
 from ..model.ridge import until_full
-from ..model.samples import append, retract
+from ..model.samples import MOST_POOLED, MOST_TRACED, append, retract
 from ..model.softmax import softmax
 from ..model.widths import Estimate, compute_gram
 from ..play.rounds import SUMMARY_SAMPLES, Feedback
-from ..state.fields import link
+from ..state.fields import derived, lane_shape, link, scratch
 from ..status import OK, SINGULAR
 from ..vector.layout import Floats, flat, leading
 from ..vector.simd import LANES, Pack, fma, load, splat, store
@@ -37,6 +39,9 @@ class Frozen(Switching):
         lambda n: summarise if n.with_threads and not (n.scheduled or n.corrected) else None
     )
     stage: Any = link(lambda n: only_stage if n.with_cache else None)
+    # While samples are pooled: the `_growth_bound` of each recent column, and how many have one.
+    growth_bounds: Floats = scratch(lambda n: lane_shape(MOST_POOLED))
+    n_bounded: int = derived()
 
 
 @kernel
@@ -127,18 +132,41 @@ def _growth_bound(state: Frozen, samples: Floats, at: int) -> Pack:
 
 
 @helper
+def _bound_columns(state: Frozen, samples: Floats, first: int, stop: int, bounds: Floats, at: int) -> None:
+    for start in range(first, stop, LANES):
+        store(_growth_bound(state, samples, start), bounds, at + start - first)
+
+
+@helper
 def _spend_allowance(state: Frozen, samples: Floats, first: int, stop: int) -> int:
     """Go on until a bound on the growth uses up the allowance. No earlier sample can be a switch."""
-    bounds = state.width_work.slopes
+    bounds = flat(state.width_work.slopes)
     for start in range(first, stop, LANES):
-        store(_growth_bound(state, samples, start), bounds, 0)
+        _bound_columns(state, samples, start, start + 1, bounds, 0)
         for column in range(start, min(start + LANES, stop)):
             if is_linked(state.weigh):
                 call(state.weigh, state, samples, column, column + 1)
-            state.allowance -= samples[len(samples) - 1, column] * bounds[0, column - start]
+            state.allowance -= samples[len(samples) - 1, column] * bounds[column - start]
             if not state.allowance > 0.0:
                 return column + 1
     return stop
+
+
+@inline
+def _take_pooled(state: Frozen, queue: Feedback, first: int, stop: int) -> None:
+    """As `_take_until_doubled`, with one bound for all equal samples."""
+    stored, bounds, allowance = state.ridge.samples, state.growth_bounds, state.allowance
+    count, recent, end = stored.count, stored.recent, first
+    n_bounded = min(state.n_bounded, count - recent)
+    append(stored, queue.samples, first, stop)
+    _bound_columns(state, stored.matrix, recent + n_bounded, stored.count, bounds, n_bounded)
+    while end < stop and (allowance > 0.0 or end == first):
+        column = stored.columns[uint64(end - first)]
+        allowance, count, end = allowance - bounds[uint64(column - recent)], max(count, column + 1), end + 1
+    state.n_bounded, state.n_samples = count - recent, state.n_samples + end - first
+    retract(stored, queue.samples, end, stop, count)
+    state.allowance = allowance if allowance > 0.0 else _exact_allowance(state, queue)
+    state.ridge.primed &= not state.allowance > 0.0
 
 
 @inline
@@ -207,7 +235,11 @@ def learn_until_switch(state: Frozen, queue: Feedback, first: int, stop: int) ->
             if status & SINGULAR:
                 return status
         overdue = first + until_overdue(state)
-        _take_until_doubled(state, queue, first, min(stop, first + until_full(ridge), overdue))
+        end, stored = min(stop, first + until_full(ridge), overdue), ridge.samples
+        if stored.pooled and stored.count - stored.recent + MOST_TRACED <= MOST_POOLED:
+            _take_pooled(state, queue, first, min(end, first + MOST_TRACED))
+        else:
+            _take_until_doubled(state, queue, first, end)
         if not state.allowance > 0.0 or offset + state.n_samples == overdue:
             return status | call(state.update, state, math.nan)
     look_ahead(state)

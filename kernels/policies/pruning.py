@@ -14,13 +14,13 @@ from ..model.width_bound import (
 )
 from ..model.widths import mean_and_slopes, with_convexity
 from ..play.arms import copy_arm
-from ..play.choice import count_at_least, largest_in, play_best, tie_floor
+from ..play.choice import at_least, count_at_least, largest_in, play_best, tie_floor
 from ..play.policy import HIGHEST
 from ..play.rounds import Rounds
 from ..state.fields import constant, derived, lane_shape, link, scratch
 from ..status import OK
 from ..vector.layout import Floats, Integers, leading
-from ..vector.simd import LANES, fma, maximum, sqrt, store
+from ..vector.simd import LANES, bits, fma, load, lowest_bit, maximum, sqrt, store
 from .estimating import acting
 from .frozen import Frozen
 
@@ -88,26 +88,38 @@ def _score_waiting(state: Pruning, n_rows: int, count: int) -> None:
         state.lower[at] = state.upper[at] = state.means[place] + state.widths[place]
 
 
+@inline
+def _wait(state: Pruning, rounds: Rounds, base: int, at: int, count: int) -> int:
+    """Let an arm join `count` others that wait for exact scores, and return how many wait now."""
+    copy_arm(rounds.features, base + at, state.waiting, count, len(rounds.features))
+    state.origins[count], state.upper[at] = at, state.lower[at]
+    if count + 1 == LANES:
+        _score_waiting(state, len(rounds.features), LANES)
+    return (count + 1) % LANES
+
+
 @helper
-def _score_contenders(state: Pruning, rounds: Rounds, first: int, end: int, leaders_only: bool) -> None:
-    """In each round that is still open, score the arms that may win, or the one with the highest bound."""
-    base, n_rows, count = rounds.starts[first], len(rounds.features), 0
+def _score_contenders(state: Pruning, rounds: Rounds, first: int, end: int, n_leaders: int) -> None:
+    """In each open round, score so many arms with the highest bounds; with 0, all that may win."""
+    base, count, upper = rounds.starts[first], 0, state.upper
     for t in range(first, end):
         start, stop = rounds.starts[t] - base, rounds.starts[t + 1] - base
         floor = tie_floor(largest_in(state.lower, start, stop))
-        if count_at_least(state.upper, start, stop, floor)[0] == 1:
+        if count_at_least(upper, start, stop, floor)[0] == 1:
             continue
-        if leaders_only:
-            floor = largest_in(state.upper, start, stop)
-        for at in range(start, stop):
-            if state.upper[at] >= floor and state.upper[at] > state.lower[at]:
-                copy_arm(rounds.features, base + at, state.waiting, count, n_rows)
-                state.origins[count] = at
-                count += 1
-                if count == LANES:
-                    _score_waiting(state, n_rows, count)
-                    count = 0
-    _score_waiting(state, n_rows, count)
+        for _ in range(n_leaders):
+            at = start + count_at_least(upper, start, stop, largest_in(upper, start, stop))[1]
+            if not upper[at] > state.lower[at]:
+                break
+            count = _wait(state, rounds, base, at, count)
+        for lane in range(start, start if n_leaders else stop, LANES):
+            found = at_least(upper, lane, stop, floor) & bits(load(upper, lane) > load(state.lower, lane))
+            while found:
+                count, found = (
+                    _wait(state, rounds, base, lane + lowest_bit(found), count),
+                    found & (found - 1),
+                )
+    _score_waiting(state, len(rounds.features), count)
 
 
 @kernel
@@ -123,8 +135,8 @@ def choose(state: Pruning, rounds: Rounds, first: int, stop: int) -> int:
         while end < stop and starts[end + 1] - base <= _CHUNK_LANES:
             end += 1
         _bound_scores(state, rounds.features, base, starts[end])
-        _score_contenders(state, rounds, first, end, True)
-        _score_contenders(state, rounds, first, end, False)
+        for n_leaders in (max(LANES // (end - first), 1), 0):  # A pack costs the same however full it is.
+            _score_contenders(state, rounds, first, end, n_leaders)
         for t in range(first, end):
             play_best(rounds, t, state.upper, starts[t] - base)
         first = end

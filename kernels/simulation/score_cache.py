@@ -13,12 +13,12 @@ from numpy import uint64
 
 from ..calls import call
 from ..jit import helper, inline, kernel
-from ..play.policy import ALL_SCORES, SURVIVORS, PolicyState
+from ..play.policy import ALL_SCORES, HIGHEST, SURVIVORS, PolicyState
 from ..play.rounds import Feedback, Rounds
 from ..state.base import State
 from ..state.fields import constant, derived, lane_shape, link, part, scratch
 from ..vector.layout import NO_LIMIT, Floats, Integers, Outcomes
-from ..vector.simd import LANES, load, store
+from ..vector.simd import LANES, entry_of, load, store
 from ..world.block import Block
 from ..world.catalog import draw_offers, item_at, write_arm
 from ..world.known import Known, play_rows, work_out
@@ -103,6 +103,17 @@ def _narrow(
 
 
 @inline
+def _clear_winner(cache: ScoreCache, base: int, items: Integers) -> int:
+    """The position of the arm whose upper end is clearly the highest, or -1. It has no branches."""
+    best, second, winner = -math.inf, -math.inf, 0
+    for slot in range(len(items)):
+        value = entry_of(cache.high, 0, base + items[uint64(slot)])
+        winner, lesser = slot if value > best else winner, best if value > best else value
+        best, second = value if value > best else best, lesser if lesser > second else second
+    return winner if second < best - cache.slack else -1
+
+
+@inline
 def _has_own_rewards(cache: ScoreCache, policy: PolicyState) -> bool:
     return len(cache.left.features) > policy.theta.shape[1]
 
@@ -177,8 +188,13 @@ def _look_up(cache: ScoreCache, policy: PolicyState, world: World, first: int, s
         if lane + world.n_arms > len(slots):
             return t, n_open
         if block.items.shape[1]:
-            count = _narrow(cache, policy, user * cache.n_items, block.items[t], slots, lane)
-            rounds.chosen[uint64(t)] = slots[uint64(lane)]
+            base, items, count = user * cache.n_items, block.items[t], 1
+            rounds.chosen[uint64(t)] = (
+                _clear_winner(cache, base, items) if policy.cache_use == HIGHEST else -1
+            )
+            if rounds.chosen[uint64(t)] < 0:
+                count = _narrow(cache, policy, base, items, slots, lane)
+                rounds.chosen[uint64(t)] = slots[uint64(lane)]
         else:
             at = cache.list_starts[uint64(user)]
             count, rounds.chosen[uint64(t)] = (

@@ -86,8 +86,9 @@ def play_rows(
             )
         _write_regrets(known, len(world.items), block, begin, end)
         for t in range(begin, end, LANES):
-            outcome = mean_and_outcome(model, leading(samples, dim), offset + t, load(block.levels, t))[1]
-            store(outcome, gains, OUTCOME, t)
+            if not is_recorded:
+                outcome = mean_and_outcome(model, leading(samples, dim), offset + t, load(block.levels, t))[1]
+                store(outcome, gains, OUTCOME, t)
             store(splat(1.0), samples, dim + 1, offset + t)
         for t in range(begin, end):
             item = item_at(block, t, chosen[uint64(t)])
