@@ -74,7 +74,7 @@ def addresses_of(kernels: Sequence[Any]) -> list[int]:
 
 def expect_kernels(kernels: Iterable[Any]) -> None:
     """Let these kernels compile beside the next ones that have to, so that all cores have work."""
-    expect((kernel, signature_of(kernel).args) for kernel in kernels)
+    expect((kernel, signature_of(kernel).args) for kernel in kernels if not kernel.overloads)
 
 
 def callback_address(callback: Any) -> int:

@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..inputs import _checks
 from ..inputs.settings import Settings
 from ..kernels.vector.seeding import Keys
-from ..support.streams import Purpose, stream_keys
+from ..support.streams import Purpose, keys_of_streams
 from .instance import Instance, Rounds
 from .modifications import Modifications
 
@@ -46,7 +45,7 @@ class Environment(Settings, ABC):
     def _stream_keys(self, seeds: Sequence[int]) -> Keys:
         """For each seed, the `World.keys` of its instance."""
         purposes = Purpose.INSTANCE, Purpose.INSTANCE, Purpose.ARMS, Purpose.OUTCOMES, Purpose.USERS
-        return np.stack([stream_keys(seeds, purpose) for purpose in purposes], axis=1)
+        return keys_of_streams(seeds, purposes)
 
     @abstractmethod
     def _instance(self, seed: int) -> Instance: ...

@@ -30,3 +30,10 @@ def stream_keys(seeds: Sequence[int], purpose: Purpose | None = None) -> Keys:
     keys = np.frombuffer(words, "<u4").reshape(-1, KEY_WORDS).astype(np.uint32, copy=False)
     keys[:, -1] = 0 if purpose is None else 1 + purpose
     return keys
+
+
+def keys_of_streams(seeds: Sequence[int], purposes: Sequence[Purpose]) -> Keys:
+    """The `stream_keys` of several purposes, as (seeds, purposes, words)."""
+    keys = stream_keys(seeds)[:, None].repeat(len(purposes), 1)
+    keys[:, :, -1] = [1 + purpose for purpose in purposes]
+    return keys

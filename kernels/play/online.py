@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy import uint64
+
 from ..calls import call, is_linked
 from ..jit import helper, inline, kernel
 from ..state.base import State
