@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -31,14 +31,13 @@ class _Assistant:
             "NUMBA_CACHE_DIR": numba.config.CACHE_DIR and str(store.chosen_root()),
             "OPENBLAS_NUM_THREADS": "1",
         }
-        self.origin, self._said = _origin(), TemporaryFile()  # noqa: SIM115
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=self._said,
-            stderr=self._said,
-            env=os.environ | variables,
-        )
+        command, self.origin = [sys.executable, "-P", "-m", __name__], _origin()
+        with ExitStack() as on_failure:
+            said = self._said = on_failure.enter_context(TemporaryFile())
+            self._process: Any = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=said, stderr=said, env=os.environ | variables
+            )
+            on_failure.pop_all()
 
     def send(self, orders: bytes) -> None:
         self._process.stdin.write(orders)
