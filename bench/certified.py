@@ -1,18 +1,18 @@
-"""The "certified" presets: how often an interval misses, their regret, and how large S may be."""
+"""The "certified" presets: how often an interval misses, and their regret."""
 
+from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 import fastmnl as fm
 from tests.trials import KINDS, Trial, run_trial, with_radius_cut
 
+from . import movielens
 from .measure import show
 
 ALGORITHMS = {"RS-MNL": fm.RSMNL, "B-MNL-CB": fm.BMNLCB}
 # delta, the share of the radius, and the runs of each kind.
 COVERAGE = [(0.05, 1.0, 250), (0.5, 1.0, 50), (0.05, 0.25, 25)]
-BOUNDS, SEEDS = (2, 5, 10, 20, 50, 100), 8
+SEEDS = 8
 
 
 def trials_of(policy: Any, count: int) -> list[Trial]:
@@ -38,37 +38,26 @@ def share_of_uniform(results: list[fm.Result]) -> str:
     return f"{sum(run.total_regret for run in results) / sum(run.uniform_regret[-1] for run in results):.1%}"
 
 
-def on_papers_instance(name: str, n_outcomes: int, horizon: int, n_runs: int) -> dict[str, Any]:
-    policy, env = ALGORITHMS[name]("certified"), fm.PaperEnv(n_outcomes)
-    results = [fm.simulate(policy, env, horizon, run + 1, progress=False) for run in range(n_runs)]
-    return {
-        "Algorithm": name,
-        "K": n_outcomes,
-        "T": horizon,
-        "Runs": n_runs,
-        "Regret": float(np.mean([run.total_regret for run in results])),
-        "Of uniform play's": share_of_uniform(results),
-        "Updates": float(np.mean([run.n_updates for run in results])),
+def regrets() -> Iterator[dict[str, Any]]:
+    """Mean regret as a share of uniform play's, beside that of a preset with no guarantee."""
+    usual, large = fm.SyntheticEnv(), fm.SyntheticEnv(dim=10)
+    cases = {
+        "(3, 3, 10), S = 2": (usual, 20_000, SEEDS),
+        "(3, 3, 10), S = 2, for longer": (usual, 10**6, 2),
+        "(3, 3, 10), told S = 100": (usual.with_problem(param_bound=100), 20_000, SEEDS),
+        "(3, 3, 10), S = 20": (fm.SyntheticEnv(param_bound=20), 20_000, SEEDS),
+        "(3, 10, 10), S = 2": (large, 20_000, SEEDS),
+        "(3, 10, 10), told S = 10": (large.with_problem(param_bound=10), 20_000, SEEDS),
+        "(3, 10, 10), told S = 100": (large.with_problem(param_bound=100), 20_000, SEEDS),
+        "The films": (fm.CatalogEnv(*movielens.catalog()), 20_000, 2),
     }
-
-
-def by_bound(name: str, n_outcomes: int, horizon: int, norm: float | None) -> dict[str, Any]:
-    """Without a `norm`, the parameter's is S."""
-    row: dict[str, Any] = {"Algorithm": name, "K": n_outcomes, "T": horizon, "Norm": norm or "S"}
-    policy, shape = ALGORITHMS[name]("certified"), {"n_outcomes": n_outcomes, "dim": 3, "n_arms": 10}
-    for bound in BOUNDS:
-        results = []
-        for seed in range(SEEDS):
-            theta = fm.SyntheticEnv(**shape, param_bound=norm or bound).instance(seed).theta
-            env = fm.SyntheticEnv(**shape, theta=theta, param_bound=bound)
-            results.append(fm.simulate(policy, env, horizon, seed, progress=False))
-        row[f"S = {bound}"] = share_of_uniform(results)
-    return row
+    policies = {f"{name} `certified`": kind("certified") for name, kind in ALGORITHMS.items()}
+    policies["RS-MNL `auto`"] = fm.RSMNL("auto")
+    for title, (env, horizon, seeds) in cases.items():
+        study = fm.compare(policies, env, horizon, seeds, progress=False)
+        yield {"(K, d, N)": title, "T": horizon} | {name: share_of_uniform(study[name]) for name in study}
 
 
 def main() -> None:
     show(misses(name, *row) for name in ALGORITHMS for row in COVERAGE)
-    runs = [(1, 5000, 10), (3, 5000, 10), (3, 10**6, 3)]
-    show(on_papers_instance(name, *run) for name in ALGORITHMS for run in runs)
-    sizes = [(1, 5000, None), (3, 5000, None), (3, 50_000, None), (3, 50_000, 2.0)]
-    show(by_bound(name, *size) for name in ALGORITHMS for size in sizes)
+    show(regrets())

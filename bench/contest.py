@@ -53,8 +53,8 @@ OURS = {
     "RS-MNL `practical`": Entrant(fm.RSMNL(), powers(-3, 1)),
     "RS-MNL `paper`": Entrant(fm.RSMNL("paper"), powers(-9, -3, 2)),
     "RS-MNL `certified`": Entrant(fm.RSMNL("certified")),
+    "B-MNL-CB `planned`": Entrant(fm.BMNLCB("planned"), powers(-2, 1)),
     "B-MNL-CB `auto`": Entrant(fm.BMNLCB("auto"), powers(-4, 0)),
-    "B-MNL-CB `auto`, not nested": Entrant(fm.BMNLCB("auto", nested=False), powers(-5, -1)),
     "B-MNL-CB `practical`": Entrant(fm.BMNLCB(), powers(-3, 0)),
     "B-MNL-CB `certified`": Entrant(fm.BMNLCB("certified")),
 }

@@ -13,7 +13,11 @@ from .measure import show
 FIRST_SEED = 50_000
 FIXED_HORIZON, FOLLOWED_HORIZON, HALF = 60_000, 10**7, 50_000
 RSMNL = {"RS-MNL `practical`": fm.RSMNL(regularization=1.0), "RS-MNL `auto`": fm.RSMNL("auto")}
-BATCHED = {"B-MNL-CB `practical`": fm.BMNLCB(regularization=1.0), "B-MNL-CB `auto`": fm.BMNLCB("auto")}
+BATCHED = {
+    "B-MNL-CB `planned`": fm.BMNLCB("planned"),
+    "B-MNL-CB `practical`": fm.BMNLCB(regularization=1.0),
+    "B-MNL-CB `auto`": fm.BMNLCB("auto"),
+}
 
 
 def runs(policy: Any, env: Any, horizon: int, count: int) -> list[fm.Result]:
@@ -66,7 +70,7 @@ def instances() -> Iterator[dict[str, Any]]:
     }  # fmt: skip
     for title, (env, horizon, count) in cases.items():
         row: dict[str, Any] = {"Instance": title, "T": horizon, "Seeds": count}
-        for name, policy in (RSMNL | {"`max_updates=10`": fm.RSMNL("auto", max_updates=10)}).items():
+        for name, policy in RSMNL.items():
             results = runs(policy, env, horizon, count)
             regret, uniform, updates = np.mean(
                 [[result.total_regret, result.total_uniform_regret, result.n_updates] for result in results],

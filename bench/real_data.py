@@ -33,7 +33,7 @@ def rs_mnl(budget: int, **settings: float) -> fm.RSMNL:
     return fm.RSMNL("auto", max_updates=budget, **settings)
 
 
-def thompson(budget: int, radius_scale: float) -> fm.Thompson:
+def thompson(budget: int, radius_scale: float = 1.0) -> fm.Thompson:
     schedule: dict[str, Any] = {} if budget == EVERY_ROUND else {"max_updates": budget, "refit": "buffered"}
     return fm.Thompson(regularization="auto", radius_scale=radius_scale, **schedule)
 
@@ -83,8 +83,14 @@ class Method(NamedTuple):
 
 
 OWN_RULE, POPULAR = "RS-MNL auto, no budget", "The most popular film"
-METHODS = {
+# The figure shows these: tuning needs a simulator, which few users have.
+UNTUNED = {
+    "B-MNL-CB planned": Method(lambda budget: fm.BMNLCB("planned", max_updates=budget), {}),
     "RS-MNL auto": Method(rs_mnl, {}),
+    "FALCON": Method(lambda budget: fm.FALCON(max_updates=budget), {}),
+    "Thompson": Method(thompson, {}, {"radius_scale": 1.0}),
+}
+METHODS = UNTUNED | {
     "RS-MNL, tuned to greedy": Method(
         rs_mnl, {"radius_scale": [0.0, 0.015, 0.03, 0.06, 0.125, 0.25, 0.5, 1.0]}
     ),
@@ -135,7 +141,7 @@ def draw(table: pd.DataFrame) -> Figure:
     for name, level in {"Uniform play": 100, POPULAR: table.share[POPULAR, 0]}.items():
         axes.axhline(level, color="0.55", linewidth=1, linestyle=(0, (4, 3)))
         axes.annotate(name, (gap, level), (-8, 3), textcoords="offset points", ha="right", color="0.35")
-    for index, name in enumerate(METHODS):
+    for index, name in enumerate(UNTUNED):
         style = line_style(index) | {"marker": MARKERS[index], "markersize": 6, "linewidth": 2.2}
         rows = table.loc[name].loc[list(BUDGETS)]
         low, high = rows.share - 2 * rows.error, rows.share + 2 * rows.error
@@ -145,7 +151,7 @@ def draw(table: pd.DataFrame) -> Figure:
             share, error, _ = table.loc[name, EVERY_ROUND]
             axes.errorbar(last, share, 2 * error, **style | {"linestyle": "none", "elinewidth": 1})
     share, error, updates = table.loc[OWN_RULE, 0]
-    colour = line_style(0)["color"]
+    colour = line_style(list(UNTUNED).index("RS-MNL auto"))["color"]
     axes.errorbar(updates, share, 2 * error, marker="*", markersize=15, color=colour, elinewidth=1)
     note = f"no budget:\n{updates:.0f} updates"
     axes.annotate(note, (updates, share), (0, 12), textcoords="offset points", ha="center", color=colour)
@@ -156,8 +162,8 @@ def draw(table: pd.DataFrame) -> Figure:
     axes.grid(axis="y", color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
     axes.set(xlabel=f"Policy updates in {HORIZON:,} rounds", ylabel="Regret, as a share of uniform play's")
-    axes.set_title("Recommending 50 films to 671 MovieLens users", loc="left", weight="bold")
-    figure.legend(loc="outside lower center", ncols=len(METHODS), frameon=False, handlelength=3)
+    axes.set_title("Recommending 50 films to 671 MovieLens users, with no tuning", loc="left", weight="bold")
+    figure.legend(loc="outside lower center", ncols=len(UNTUNED), frameon=False, handlelength=3)
     return figure
 
 
@@ -176,7 +182,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or METHODS:
+    for name in sys.argv[1:] or [name for name in METHODS if name not in UNTUNED]:
         print(name, "with a budget:", METHODS[name].tune(TUNING_BUDGETS), flush=True)
         if METHODS[name].every_round:
             print(name, "in every round:", METHODS[name].tune([EVERY_ROUND]), flush=True)

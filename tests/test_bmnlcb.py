@@ -102,6 +102,7 @@ def play_beside_the_plain_version(K, settings, horizon=130, refits=(), stride=5)
             plain.end_batch()
         if t % stride == 0:
             np.testing.assert_allclose(learner.probabilities(arms), plain.probabilities(arms), atol=2e-4)
+            assert not plain.bounds or learner.settings["radius"] == pytest.approx(plain.gamma)
             eliminated += len(arms) - len(bmnlcb.survivors(arms, plain.bounds))
         arm = learner.select(arms)
         learner.update(arms[arm], outcomes[arm])

@@ -79,5 +79,6 @@ def run_trial(policy, kind, seed, horizon):
         closest = np.max((truth - means)[free] / (ends - means)[free], initial=closest)
         error = (theta - replay.theta).ravel()
         furthest = max(furthest, np.sqrt(error @ replay.information @ error) / replay.settings["radius"])
-    assert np.array_equal(replay.interval(arm_bound * pool), learner.interval(arm_bound * pool))
+    # Up to rounding, since outcomes that look sorted are shuffled.
+    assert np.allclose(replay.interval(arm_bound * pool), learner.interval(arm_bound * pool), 0, 1e-9)
     return Trial(missed, float(closest), float(furthest))
