@@ -43,9 +43,7 @@ def test_a_checkpoint_that_is_accepted_reaches_its_result(name):
             run.restore(archive)
         except fm.FormatError:
             continue
-        # Zeros stand for a policy that gives no probabilities.
-        if entry != "log.probabilities" or archive.numbers(entry).any():
-            assert sum(run.steps()) and run.result().rounds[-1] == checkpoints.HORIZON, entry
+        assert sum(run.steps()) and run.result().rounds[-1] == checkpoints.HORIZON, entry
 
 
 @pytest.mark.parametrize("entry", ["tally.done", "learner.n_selected", "learner.n_samples"])
