@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 # Workers start far apart in the suite, so they seldom wait for each other to compile a kernel.
 TEST_FLAGS ?= -n auto --maxprocesses 4 --dist worksteal
-BOUNDS_FLAGS ?= tests/test_saved_learners.py -k "wrong_contents and (rs-mnl-auto or b-mnl-cb-auto)"
+BOUNDS_FLAGS ?= tests/test_saved_learners.py -k "wrong_contents and (rs-mnl-scheduled or b-mnl-cb-auto)"
 BENCH_FLAGS ?=
 
 BIN := $(VENV)/bin
