@@ -29,8 +29,8 @@ class Subspaces(NamedTuple):
     bases: Floats  # per set: Q
     coordinates: Floats  # per arm: Qx
     residuals: Floats  # of one pack of arms, and then their squared norms
-    embedding: Floats  # E or E'
-    product: Floats  # of that with a matrix
+    wide: Floats  # E, and its product with a matrix
+    tall: Floats  # E', and likewise
     square: Floats  # a symmetric matrix, in the coordinates
     table: Floats  # the same as a table of pairs
     pairs: Floats
@@ -45,10 +45,10 @@ def worthwhile_rank(n_factors: int, dim: int, n_arms: int) -> int:
 def subspace_shapes(n_factors: int, dim: int, most_arms: int, n_sets: int, n_lanes: int) -> Shapes:
     """Room for vectors with `n_factors` factors, or with one."""
     rank = inspect.unwrap(worthwhile_rank)(1, dim, most_arms)
-    square = square_shape(n_factors * dim if rank else 0)
-    bases, coordinates = (n_sets, rank, dim), lane_shape(rank, n_lanes)
-    table = table_shape(n_factors, rank)
-    return (n_sets,), bases, coordinates, pack_shape(dim + 1), *[square] * 3, table, pack_shape(table[1])
+    size, small, table = n_factors * dim, n_factors * rank, table_shape(n_factors, rank)
+    sets = (n_sets,), (n_sets, rank, dim), lane_shape(rank, n_lanes), pack_shape(dim + 1)
+    matrices = lane_shape(2, small, size), lane_shape(2, size, small), square_shape(small)
+    return *sets, *matrices, table, pack_shape(table[1])
 
 
 @helper
@@ -105,12 +105,13 @@ def in_subspace(vectors: Factored, g: int, work: Subspaces) -> Factored:
 def _embed(n_factors: int, g: int, transposed: bool, work: Subspaces) -> None:
     rank, dim = work.ranks[g], work.bases.shape[2]
     rows, columns = (dim, rank) if transposed else (rank, dim)
-    clear(work.embedding, n_factors * rows, n_factors * columns)
+    embedding = work.tall[0] if transposed else work.wide[0]
+    clear(embedding, n_factors * rows, n_factors * columns)
     for k in range(n_factors):
         for i in range(rank):
             for j in range(dim):
                 row, column = (k * dim + j, k * rank + i) if transposed else (k * rank + i, k * dim + j)
-                work.embedding[row, column] = entry_of(work.bases, g, i, j)
+                embedding[row, column] = entry_of(work.bases, g, i, j)
 
 
 @helper
@@ -119,10 +120,10 @@ def subspace_leverages(
 ) -> None:
     """Write x'W'Wx of set g, which has lanes start..stop, from position `at`."""
     size, n_factors, own = len(root), len(vectors.factors), in_subspace(vectors, g, work)
-    small, image = n_factors * work.ranks[g], Block(work.product, 0, 0)
+    small, image = n_factors * work.ranks[g], Block(work.tall[1], 0, 0)
     _embed(n_factors, g, True, work)
     sizes = size, size, small
-    multiply(Block(root, 0, 0), False, Block(work.embedding, 0, 0), image, sizes, 1.0, False, LOWER_LEFT)
+    multiply(Block(root, 0, 0), False, Block(work.tall[0], 0, 0), image, sizes, 1.0, False, LOWER_LEFT)
     multiply(image, True, image, Block(work.square, 0, 0), (small, size, small), 1.0, False, UPPER_OUT)
     tabulate_form(own, work.square, work.table)
     evaluate_form(work.table, own, start, stop, out, at, work.pairs)
@@ -134,8 +135,8 @@ def add_embedded(g: int, out: Floats, work: Subspaces) -> None:
     size, n_factors = len(out), len(out) // work.bases.shape[2]
     small, embedding, image = (
         n_factors * work.ranks[g],
-        Block(work.embedding, 0, 0),
-        Block(work.product, 0, 0),
+        Block(work.wide[0], 0, 0),
+        Block(work.wide[1], 0, 0),
     )
     for i in range(small):
         for j in range(i):
