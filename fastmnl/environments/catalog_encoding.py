@@ -56,7 +56,7 @@ class Encoder(NamedTuple):
         """The number in each row, read with the log's decimal mark."""
         column.refuse_missing()
         if not (marks := column.decimal_marks()):
-            raise ValueError(f"column {column.name!r} must hold numbers, and not text or dates")
+            raise ValueError(f"column {column.name!r} must hold numbers, but {column.where_no_number()}")
         if column.is_text:
             marks = settled_marks(column, marks, self.decimal, table.semicolons)
         return column.numbers(marks)

@@ -91,6 +91,11 @@ class Column(NamedTuple):
             return ".,"
         return "".join(mark for mark, number in _NUMBER.items() if all(map(number.fullmatch, self.values)))
 
+    def where_no_number(self) -> str:
+        """Point a reader to the first text that is no number under the decimal mark that most rows fit."""
+        fitting = (self.matches(number.fullmatch) for number in _NUMBER.values())
+        return self.where(~max(fitting, key=lambda fits: fits[self.codes].sum()))
+
     def numbers(self, marks: str) -> Floats:
         """The number in each row. Where `marks` holds both decimal marks, they must agree."""
         values = self.values if self.is_text else self.values.astype(np.float64)
@@ -122,8 +127,9 @@ class Column(NamedTuple):
         or_else = f"or ask for categories with categorical={self.name}"
         point, comma = (self.matches(number.fullmatch) for number in _NUMBER.values())
         if (point | comma).all():
-            odd = max(point, comma, key=lambda fits: fits[self.codes].sum())
-            raise ValueError(f"{self.where(~odd)}, but another decimal mark elsewhere; use one throughout")
+            raise ValueError(
+                f"{self.where_no_number()}, but another decimal mark elsewhere; use one throughout"
+            )
         if (dates := self.matches(_DATE.fullmatch) & ~(point | comma)).any():
             raise ValueError(f"{self.where(dates)}, a date or time; turn it into a number, {or_else}")
         if (point | comma).any():

@@ -64,7 +64,10 @@ def test_other_margins_make_another_environment():
     [
         (VISITS.drop(columns="margin"), "reward of 'bought': .*column 'margin'"),
         (with_margin(4, np.nan), "reward of 'bought': missing value: column 'margin' has nan in data row 5"),
-        (with_margin(4, "a lot"), "reward of 'bought': column 'margin' must hold numbers"),
+        (
+            with_margin(4, "a lot"),
+            "reward of 'bought': column 'margin' must hold numbers.*'a lot' in data row 5",
+        ),
         (with_margin(4, 1e120), "column 'margin' has 1e.120 in data row 5"),
         (with_margin(4, 2.4), "column 'margin' has 2.4 in data row 5, but 2.3 (in data row 2|for that item)"),
     ],
