@@ -30,8 +30,8 @@ def serving(env: fm.ArrayEnv, in_bulk: bool) -> Callable[[], Any]:
     arms, rewards = env.arms[:20_000], env.arm_rewards
     if in_bulk:
         return partial(learner.select_many, arms, rewards=None if rewards is None else rewards[: len(arms)])
-    paid = [None] * len(arms) if rewards is None else rewards
-    return lambda: [learner.select(offered, rewards=own) for offered, own in zip(arms, paid, strict=False)]
+    offers = [(offered, None if rewards is None else rewards[t]) for t, offered in enumerate(arms)]
+    return lambda: [learner.select(offered, rewards=own) for offered, own in offers]
 
 
 def main() -> None:

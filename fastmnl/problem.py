@@ -135,7 +135,10 @@ def arm_rewards(name: str, rewards: ArrayLike, n_outcomes: int, *shapes: tuple[i
             f"{name} must have shape {' or '.join(map(str, allowed))}, with what outcomes 1 to "
             f"{n_outcomes} pay for each arm; not {array.shape}"
         )
-    if array.size and not -_limits.LARGEST_SCALE <= array.min() <= array.max() <= _limits.LARGEST_SCALE:
+    # The sum of squares clears nearly all arrays in one pass.
+    if not (
+        np.vdot(array, array) <= _limits.LARGEST_SCALE**2 or np.abs(array).max() <= _limits.LARGEST_SCALE
+    ):
         position = np.argwhere(~(np.abs(array) <= _limits.LARGEST_SCALE))[0].tolist()
         raise ValueError(
             f"{name}{position} is {array[tuple(position)]}: a reward must not be NaN, infinite, "

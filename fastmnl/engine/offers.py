@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..inputs import _checks, _frames
+from ..kernels.vector.layout import Floats, Integers
 from ..problem import Problem, arm_rewards, arm_rows
 from .online import Offers
 
@@ -39,23 +40,23 @@ def many_sets(problem: Problem, arm_sets: Any, rewards: Any, columns: _frames.Co
         return f"arm {row - starts[at]} of set {at}"
 
     if rewards is not None:
-        rewards = _rewards_of_sets(rewards, problem.n_outcomes, sizes.tolist())
+        rewards = _rewards_of_sets(rewards, problem.n_outcomes, sizes)
     return Offers(rows, rewards, starts, int(sizes.max(initial=1)), name_row)
 
 
-def _rewards_of_sets(rewards: Any, n_outcomes: int, sizes: list[int]) -> Any:
+def _rewards_of_sets(rewards: Any, n_outcomes: int, sizes: Integers) -> Floats:
     """A row for each arm, from (N, K) for all sets, from (n, N, K), or from a list of each set's array."""
-    if len(set(sizes)) > 1:
+    if not len(sizes):
+        return np.zeros((0, n_outcomes))
+    if sizes.min() < sizes.max():
         if not isinstance(rewards, list | tuple) or len(rewards) != len(sizes):
             raise ValueError(
                 f"the arm sets differ in size, so rewards must be a list of {len(sizes)} arrays (N, K)"
             )
-        pairs = enumerate(zip(rewards, sizes, strict=True))
+        pairs = enumerate(zip(rewards, sizes.tolist(), strict=True))
         return np.concatenate(
             [arm_rewards(f"rewards[{at}]", each, n_outcomes, (size,)) for at, (each, size) in pairs]
         )
-    if not sizes:
-        return np.zeros((0, n_outcomes))
-    shape = len(sizes), sizes[0]
+    shape = len(sizes), int(sizes[0])
     checked = arm_rewards("rewards", rewards, n_outcomes, shape[1:], shape)
     return np.broadcast_to(checked, (*shape, n_outcomes)).reshape(-1, n_outcomes)

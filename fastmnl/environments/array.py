@@ -132,8 +132,9 @@ class _ArrayInstance(Instance):
         load_rounds(self._facts, sets, start, block.offered.features[:dim])
         self._write_equal_starts(block, count, self._n_arms)
         if self._facts.rewards_by_arm:
-            paid = self.round_rewards(count, start).reshape(count * self._n_arms, -1)
-            block.offered.features[dim:, : len(paid)] = paid.T
+            paid = np.broadcast_to(self._rewards(count, start), (*sets.shape[:2], self._facts.n_outcomes))
+            rows = _checks.floats("rewards", paid, fresh=False).reshape(count * self._n_arms, -1)
+            load_rows(rows, np.inf, block.offered.features[dim:])
 
     def _rewards(self, count: int, start: int) -> Floats:
         if (rewards := self._env.arm_rewards) is None:

@@ -149,9 +149,9 @@ def select_sets(
         if not _load(online, arms, base, rounds.starts[count], rounds.features):
             online.status |= REFUSED
             return
-        for k in range(len(rounds.features) - dim):
-            for lane in range(rounds.starts[count]):
-                rounds.features[dim + k, lane] = rewards[base + lane, k]
+        for k in range(uint64(len(rounds.features) - dim)):
+            for lane in range(uint64(rounds.starts[count])):
+                rounds.features[uint64(dim) + k, lane] = rewards[uint64(base) + lane, k]
         write_draws(policy, rounds, policy.n_selected, count if rounds.stride else 1)
         for t in range(0 if rounds.stride else count):
             for draw in range(rounds.draws.shape[1]):
