@@ -1,6 +1,6 @@
 """The contest: each policy is tuned on some seeds and judged on others, on fresh, fixed and real arms.
 
-`python -m bench contest` prints the tables of docs/experiments.md, and redraws their two figures.
+`python -m bench contest` prints the tables of docs/experiments.md.
 """
 
 import logging
@@ -12,14 +12,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 from joblib import Parallel, delayed
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 
 import fastmnl as fm
-from fastmnl.analysis.plots import MARKERS, add_legend, label_axes, line_style, save_figure
 
 from . import movielens
-from .measure import FIGURES, rounded, show
+from .measure import rounded, show
 
 FIRST_JUDGING_SEED = 1000
 UNIFORM = "Uniform play"
@@ -161,24 +158,6 @@ def tuned_regrets(table: pd.DataFrame) -> Any:
     return pd.Series({**regrets, UNIFORM: f"{table.uniform.iloc[0]:,.0f}"})
 
 
-def draw(tables: dict[str, pd.DataFrame], cost: str, label: str) -> Figure:
-    figure, points = Figure(figsize=(12, 9), layout="constrained"), {}
-    for axes, (title, table) in zip(figure.subplots(2, 3).flat, tables.items(), strict=True):
-        front = table.sort_values([cost, "regret"])
-        axes.step(front[cost], front.regret.cummin(), where="post", color="0.7", lw=1)
-        for index, (name, row) in enumerate(table.iterrows()):
-            colour = line_style(index)["color"]
-            style = {"color": colour, "marker": MARKERS[index % len(MARKERS)], "ms": 8, "ls": "none"}
-            fill = colour if name in OURS else "none"
-            points[name.replace("`", "")] = axes.loglog(row[cost], row.regret, mfc=fill, **style)[0]
-        points[UNIFORM] = axes.axhline(table.uniform.iloc[0], color="black", ls=":", lw=1)
-        label_axes(axes, label, "Regret", title)
-        for axis, steps in (axes.xaxis, (1, 3) if cost == "microseconds" else (1,)), (axes.yaxis, (1, 3)):
-            axis.set(major_locator=LogLocator(subs=steps), major_formatter="{x:,g}", minor_formatter="")
-    add_legend(figure, points, 5)
-    return figure
-
-
 def report(tables: dict[str, pd.DataFrame]) -> None:
     show_cells("Regret, tuned", tables, tuned_regrets)
     show_cells(
@@ -188,8 +167,6 @@ def report(tables: dict[str, pd.DataFrame]) -> None:
     )
     show_cells("Policy updates, tuned", tables, lambda table: table.updates.map("{:,.0f}".format))
     show_cells("CPU microseconds a round, tuned", tables, lambda table: table.microseconds.map(rounded))
-    save_figure(draw(tables, "updates", "Policy updates"), FIGURES / "contest-updates.png")
-    save_figure(draw(tables, "microseconds", "CPU microseconds a round"), FIGURES / "contest-time.png")
 
 
 def main() -> None:

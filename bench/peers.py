@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 import psutil
-from matplotlib.figure import Figure
 
 import fastmnl as fm
-from fastmnl.analysis.plots import label_axes, line_style, save_figure
 
 from .libraries import HORIZON, LIBRARIES, Library
-from .measure import FIGURES, SHORT_SEEDS, USUAL, comparing, rounded, show, timed
+from .measure import SHORT_SEEDS, USUAL, comparing, rounded, show, timed
 from .sides import side, take_turns
 
 Row = dict[str, Any]
@@ -115,23 +113,8 @@ def leads(rows: list[Row]) -> Iterator[Row]:
         yield {"Learner": row["Learner"], "Strongest peer": best["Learner"], LEAD: row[RATE] / best[RATE]}
 
 
-def draw(groups: dict[str, list[Row]]) -> Figure:
-    figure = Figure(figsize=(10, 5.2), layout="constrained")
-    for axes, (title, rows) in zip(figure.subplots(2, 2).flat, groups.items(), strict=True):
-        names = [row["Learner"].replace("`", "").replace(", examples already", ",") for row in rows]
-        rates = [row[RATE] / 1e6 for row in rows]
-        colours = [line_style(0 if name.startswith("fastmnl") else 4)["color"] for name in names]
-        axes.bar_label(axes.barh(names, rates, color=colours), list(map(rounded, rates)), padding=3)
-        label_axes(axes, "Million rounds a second on one core", "", title)
-        axes.set_xlim(0, 1.2 * max(rates))
-        axes.locator_params(axis="x", nbins=5)
-        axes.invert_yaxis()
-    return figure
-
-
 def main() -> None:
     groups = {rows[0]["Work"]: rows for rows in simulations()} | {"A round at a time, from Python": loops()}
     print()
     show({"Work": work, **lead} for work, rows in groups.items() for lead in leads(rows))
     show(row for rows in groups.values() for row in rows)
-    save_figure(draw(groups), FIGURES / "speed.png")
