@@ -23,6 +23,7 @@ from ..vector.singles import (
     divide,
     paired,
     root,
+    root_or_more,
     subtract,
     times,
     times_add,
@@ -144,6 +145,6 @@ def write_bounds(
                 store(low, lows, lane - start)
                 high = low = add(_tight_width(screen, at, slopes2), load(lows, lane - start))
             else:
-                high = times_add(splat(screen.width_scale), root(slopes2), low)
+                high = times_add(splat(screen.width_scale), root_or_more(slopes2), low)
             store(low, lows, lane - start)
             store(add(high, splat(slack)), highs, lane - start)

@@ -272,7 +272,7 @@ def test_a_rough_screen_bounds_exact_scores_closely(rng, shape, count, scale, ro
     spare = highs - means - widths
     assert spare.min() > np.abs(lows - means).max() or highs.min() > 1e5
     if scale <= 10 and root_norm <= 1:
-        assert spare.max() < 0.01
+        assert (spare - 0.061 * widths).max() < 0.01
 
 
 @settings(max_examples=150)
