@@ -154,7 +154,9 @@ class Interrupted:
 
 def test_an_interrupt_stops_all_threads_and_restores_blas():
     def surroundings():
-        return set(threading.enumerate()), [pool["num_threads"] for pool in threadpool_info()]
+        # A timer ends the processes that have helped to compile.
+        threads = {thread for thread in threading.enumerate() if not isinstance(thread, threading.Timer)}
+        return threads, [pool["num_threads"] for pool in threadpool_info()]
 
     fm.simulate(fm.RSMNL(), fm.SyntheticEnv(), 5)
     before = surroundings()
