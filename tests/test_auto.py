@@ -7,7 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastmnl as fm
+from fastmnl.engine.learner import agent_of
 
+from .oracles import model
 from .oracles.rsmnl import PlainRSMNL
 from .test_rsmnl import mean_regrets
 
@@ -34,6 +36,21 @@ def test_repeated_arms_are_pooled_without_changing_the_fit():
         plain.update(arms[chosen], outcome)
     assert result.update_rounds == plain.update_rounds and result.update_rounds[-1] > 5000
     assert_allclose(result.theta, plain.theta, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_distinct", [3, 400])
+def test_pooled_samples_switch_when_plain_ones_do_however_they_are_cut(n_distinct):
+    rng, problem = np.random.default_rng(n_distinct), fm.Problem(2, [1.0], 2.0)
+    arms = model.unit_arms(rng, n_distinct, 2)[rng.integers(n_distinct, size=9000)]
+    outcomes, options = rng.integers(2, size=len(arms)), {"switch_factor": 1.5, "refit": "full"}
+    plain, learner = PlainRSMNL(problem, len(arms), **options), fm.RSMNL(**options).start(problem)
+    for arm, outcome in zip(arms, outcomes, strict=True):
+        plain.update(arm, outcome)
+    for rows in np.split(np.arange(len(arms)), np.sort(rng.choice(len(arms), 40, replace=False))):
+        learner.update(arms[rows], outcomes[rows])
+    assert agent_of(learner).state.ridge.samples.pooled
+    assert learner.update_rounds == plain.update_rounds
+    assert_allclose(learner.theta, plain.theta, atol=1e-7)
 
 
 def test_regret_on_the_papers_bandit():

@@ -156,6 +156,4 @@ def test_a_learner_in_doubt_holds_no_samples_through_a_simulation():
     env = fm.SyntheticEnv(1, 1, 3)
     learner = feed(fm.RSMNL("auto", buffer_size=500).start(env.instance().problem), np.zeros(2000, int), 100)
     list((run := Run(learner, env, 3000, 0)).steps())
-    assert (
-        state_of(learner)["ridge.samples.held"] > 1000 and run.state()["learner.ridge.samples.held"] <= 500
-    )
+    assert state_of(learner)["ridge.samples.held"] > 1000 and run.state()["learner.ridge.samples.held"] <= 500

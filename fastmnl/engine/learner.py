@@ -17,8 +17,8 @@ from ..io.archive import Archive, PathLike, atomic_write, read_archive, write_ar
 from ..kernels.calls import entry_point
 from ..kernels.play.online import select_in_detail, select_one, update_one
 from ..kernels.status import FAILED, REFUSED, UPDATED
-from ..kernels.vector.layout import Floats, lane_matrix
-from ..problem import Problem, check_arms, feedback_rows
+from ..kernels.vector.layout import Floats
+from ..problem import Problem, feedback_rows
 from .agent import Agent
 from .offers import many_sets, one_set
 from .online import NO_REWARDS, Offers, Server
@@ -84,7 +84,7 @@ class Learner:
     def __init__(self, policy: Any, horizon: int | None, seed: int, agent: Agent) -> None:
         self._policy, self._horizon, self._seed, self._agent = policy, horizon, seed, agent
         self._lock, self._columns = threading.RLock(), Columns(count=agent.problem.dim)
-        self._server = Server(agent)
+        self._server = Server(agent, policy)
         # Once it is in use: the kernels that take one round's plain input, and their first two arguments.
         self._quick: Any = None
         # The kernel and buffers for each kind of `select` that has passed its checks: (by arm, propensity).
@@ -193,7 +193,7 @@ class Learner:
     def probabilities(self, arms: ArrayLike, *, rewards: ArrayLike | None = None) -> Floats:
         """The distribution over the arms, (N,), that `select` would draw from. It changes nothing."""
         with self._lock:
-            return self._probabilities(one_set(self.problem, arms, rewards, self._columns))
+            return self._server.probabilities(one_set(self.problem, arms, rewards, self._columns))
 
     @_has_bounds
     def bounds(self, arms: ArrayLike, *, rewards: ArrayLike | None = None) -> tuple[Floats, Floats]:
@@ -280,52 +280,18 @@ class Learner:
                 agent.state,
             )
 
-    def _check_rewards(self, offers: Offers) -> None:
-        if offers.rewards is None:
-            if self.problem.rewards_by_arm:
-                raise ValueError(
-                    "this problem's rewards differ by arm: pass those of the arms as rewards=, (N, K)"
-                )
-            return
-        self._policy._check_arm_rewards()
-        if self._agent.plan.constants.get("quadratic_factor"):
-            largest, bound = (
-                np.linalg.norm(offers.rewards, axis=1).max(initial=0.0),
-                self.problem.reward_bound,
-            )
-            if largest > bound * (1 + _checks.NORM_SLACK):
-                raise ValueError(
-                    f"an arm's rewards have norm {largest:g}, above reward_bound = {bound:g}, which a "
-                    "second-order width relies on; raise the problem's reward_bound"
-                )
-
     def _choose(self, offers: Offers, propensity: bool) -> tuple[Any, Any]:
         if _checks.flag("propensity", propensity) and not self._agent.gives_probabilities:
             raise ValueError(
                 f"{self._agent.name} cannot tell the chance of its choice, so it gives no propensity"
             )
-        self._check_rewards(offers)
         answer = self._server.choose(offers, propensity * (len(offers.starts) - 1), False)
         self._get_ready()
         return answer
 
-    def _probabilities(self, offers: Offers) -> Floats:
-        self._check_rewards(offers)
-        return self._server.choose(offers, len(offers.arms), True)[1]
-
     def _measure(self, measure: Any, arms: ArrayLike, rewards: ArrayLike | None) -> tuple[Floats, Floats]:
         with self._lock:
-            agent, offers = self._agent, one_set(self.problem, arms, rewards, self._columns)
-            self._check_rewards(offers)
-            check_arms(self.problem, offers.arms)
-            agent.step("settle")
-            agent.expect_arms(count := len(offers.arms))
-            rows = offers.arms / agent.arm_scale
-            if offers.rewards is not None:
-                rows = np.hstack([rows, offers.rewards])
-            features = lane_matrix(rows.shape[1], count)
-            features[:, :count] = rows.T
-            return measure(agent.state, features, count)
+            return self._server.measure(measure, one_set(self.problem, arms, rewards, self._columns))
 
 
 def agent_of(learner: Learner) -> Agent:
@@ -354,7 +320,7 @@ def probabilities_of_many(learner: Learner, arm_sets: Floats, rewards: Floats | 
     """What `probabilities` gives for each set of (n, N, d), as (n, N)."""
     with learner._lock:
         offers = many_sets(learner.problem, arm_sets, rewards, learner._columns)
-        return learner._probabilities(offers).reshape(arm_sets.shape[:2])
+        return learner._server.probabilities(offers).reshape(arm_sets.shape[:2])
 
 
 def restored(policy: Any, archive: Archive) -> Learner:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..inputs.warnings import warn
 from ..kernels.calls import entry_point
 from ..kernels.play.online import Online, select_sets, update_many, update_now
 from ..kernels.status import HALTED, REFUSED, UPDATED
-from ..kernels.vector.layout import Floats, Integers
+from ..kernels.vector.layout import Floats, Integers, lane_matrix
 from ..problem import check_arms
 from .agent import Agent
 
@@ -38,8 +38,8 @@ class Offers(NamedTuple):
 class Server:
     """An agent with the buffers of play round by round, which one in a simulation never needs."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, agent: Agent, policy: Any) -> None:
+        self._agent, self._policy = agent, policy
         self._buffers: dict[tuple[bool, bool], Online] = {}
 
     def buffers(self, by_arm: bool = False, with_probabilities: bool = False) -> Online:
@@ -73,12 +73,47 @@ class Server:
             if online.status & REFUSED or is_done():
                 return online.status
 
+    def _check_rewards(self, offers: Offers) -> None:
+        problem = self._agent.problem
+        if offers.rewards is None:
+            if problem.rewards_by_arm:
+                raise ValueError(
+                    "this problem's rewards differ by arm: pass those of the arms as rewards=, (N, K)"
+                )
+            return
+        self._policy._check_arm_rewards()
+        if self._agent.plan.constants.get("quadratic_factor"):
+            largest = np.linalg.norm(offers.rewards, axis=1).max(initial=0.0)
+            if largest > problem.reward_bound * (1 + _checks.NORM_SLACK):
+                raise ValueError(
+                    f"an arm's rewards have norm {largest:g}, above reward_bound = {problem.reward_bound:g}, "
+                    "which a second-order width relies on; raise the problem's reward_bound"
+                )
+
+    def measure(self, measure: Any, offers: Offers) -> tuple[Floats, Floats]:
+        """The two numbers that `measure(state, features, count)` gives for each arm of one set."""
+        agent = self._agent
+        self._check_rewards(offers)
+        check_arms(agent.problem, offers.arms)
+        agent.step("settle")
+        agent.expect_arms(count := len(offers.arms))
+        rows = offers.arms / agent.arm_scale
+        if offers.rewards is not None:
+            rows = np.hstack([rows, offers.rewards])
+        features = lane_matrix(rows.shape[1], count)
+        features[:, :count] = rows.T
+        return measure(agent.state, features, count)
+
+    def probabilities(self, offers: Offers) -> Floats:
+        return self.choose(offers, len(offers.arms), True)[1]
+
     def choose(self, offers: Offers, n_probabilities: int, is_trial: bool) -> tuple[Integers, Floats]:
         """The chosen arms, and the chances of all arms, of those alone, or of none.
 
         A trial changes nothing.
         """
         agent, (arms, rewards, starts, most_arms, name_row) = self._agent, offers
+        self._check_rewards(offers)
         agent.wait()
         state, n_selected = agent.state, agent.n_selected
         if state.note or not agent.gives_probabilities:  # Its choices could not be undone.
