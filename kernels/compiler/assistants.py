@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -91,8 +92,8 @@ def dismiss() -> None:
 
 @contextmanager
 def assisting(kernels: list[Any], count: int) -> Iterator[None]:
-    """Set the idle assistants to work on these, and new ones until there are `count`."""
-    team = [each for each in list(_idle) if each.origin == _origin() and each.claim()]
+    """Set `count` assistants to work on these: idle ones, and then new ones."""
+    team = list(islice((each for each in list(_idle) if each.origin == _origin() and each.claim()), count))
     try:
         try:
             while len(team) < count and sys.executable and not getattr(sys, "frozen", False):

@@ -18,8 +18,8 @@ Wanted: TypeAlias = tuple[Any, Signature]
 
 # Each takes about 300 MB, and the largest kernel bounds the gain.
 _MOST_ASSISTANTS = 7
-# About this much bytecode compiles in the time that an assistant takes to start.
-_BYTES_PER_ASSISTANT = 10_000
+# The bytecode that repays an assistant, which has to start, and to compile shared helpers again.
+_BYTES_PER_ASSISTANT = 15_000
 
 _expected: dict[Wanted, None] = {}
 
@@ -68,7 +68,7 @@ def _share_out(missing: list[Wanted]) -> None:
     notice.announce()
     sizes = {pair: _bytecode_size(pair[0]) for pair in missing}
     missing = sorted(missing, key=sizes.__getitem__, reverse=True)
-    worthwhile = sum(sizes.values()) // _BYTES_PER_ASSISTANT
+    worthwhile = sum(sizes[pair] for pair in missing[1:]) // _BYTES_PER_ASSISTANT
     count = min(cpu_count() - 1, len(missing) - 1, worthwhile, _MOST_ASSISTANTS)
     bar = tqdm(
         total=len(missing),
