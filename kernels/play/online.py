@@ -1,8 +1,6 @@
 """`select` and `update` for a learner: each checks its input, packs it and plays it in one call."""
 
-from typing import Any
-
-from numpy import uint64
+import math
 
 from ..calls import call, is_linked
 from ..jit import helper, inline, kernel
@@ -36,24 +34,28 @@ class Online(State):
 
 
 @helper
-def _load(online: Online, rows: Any, first: int, count: int, features: Floats) -> bool:
-    """Write `count` rows into the first lanes. Return whether all are finite and short enough."""
-    dim, limit = rows.shape[1], online.largest_norm * online.largest_norm
+def _load_rows(rows: UsersMatrix, first: int, count: int, scale: float, largest: float, out: Floats) -> bool:
+    """Write `count` rows over `scale` into the first lanes. Return whether no norm is NaN or too large."""
     for lane in range(0, count, LANES):
         norm2 = splat(0.0)
-        for j in range(dim):
+        for j in range(rows.shape[1]):
             # In the usual layout, this asks for the next 16 rows from end to end.
             prefetch(rows, first + lane + LANES, j * LANES)
             value = load_column(rows, first + lane, first + count - 1, j)
-            if online.arm_scale != 1.0:
-                value = value / online.arm_scale
-            store(value, features, j, lane)
+            if scale != 1.0:
+                value = value / scale
+            store(value, out, j, lane)
             norm2 = fma(value, value, norm2)
-        if count_bits(bits(norm2 <= limit)) < LANES:
-            for j in range(dim):  # Padding must stay finite.
-                store(splat(0.0), features, j, lane)
+        if count_bits(bits(norm2 <= largest * largest)) < LANES:
+            for j in range(rows.shape[1]):  # Padding must stay finite.
+                store(splat(0.0), out, j, lane)
             return False
     return True
+
+
+@inline
+def _load(online: Online, arms: UsersMatrix, first: int, count: int, features: Floats) -> bool:
+    return _load_rows(arms, first, count, online.arm_scale, online.largest_norm, features)
 
 
 @inline
@@ -105,14 +107,8 @@ def select_in_detail(
     if len(rounds.features) > dim:
         if len(arms) > online.most_arms or rewards.shape != (len(arms), n_outcomes):
             return -1, 0.0
-        for lane in range(uint64(len(arms))):
-            norm2 = 0.0
-            for k in range(uint64(n_outcomes)):
-                norm2 += rewards[lane, k] * rewards[lane, k]
-            if not norm2 <= online.largest_reward * online.largest_reward:
-                return -1, 0.0
-            for k in range(uint64(n_outcomes)):
-                rounds.features[uint64(dim) + k, lane] = rewards[lane, k]
+        if not _load_rows(rewards, 0, len(arms), 1.0, online.largest_reward, rounds.features[dim:]):
+            return -1, 0.0
     chosen = _choose_one(online, policy, arms)
     return chosen, rounds.probabilities[chosen] if chosen >= 0 and len(rounds.probabilities) else 0.0
 
@@ -149,9 +145,8 @@ def select_sets(
         if not _load(online, arms, base, rounds.starts[count], rounds.features):
             online.status |= REFUSED
             return
-        for k in range(uint64(len(rounds.features) - dim)):
-            for lane in range(uint64(rounds.starts[count])):
-                rounds.features[uint64(dim) + k, lane] = rewards[uint64(base) + lane, k]
+        if len(rounds.features) > dim:
+            _load_rows(rewards, base, rounds.starts[count], 1.0, math.inf, rounds.features[dim:])
         write_draws(policy, rounds, policy.n_selected, count if rounds.stride else 1)
         for t in range(0 if rounds.stride else count):
             for draw in range(rounds.draws.shape[1]):
