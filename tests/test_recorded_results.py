@@ -5,7 +5,9 @@
 
 from pathlib import Path
 
+import numba
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import fastmnl as fm
@@ -30,6 +32,8 @@ def summaries(case):
 
 @each_case
 def test_results_are_those_that_were_recorded(case):
+    if numba.config.CPU_NAME == "generic" and case.name == "b-mnl-cb":
+        pytest.skip("rounding picks one of several equally good designs, and it differs without FMA")
     with np.load(RECORDED) as recorded:
         for kind, found, expected in zip(KINDS, summaries(case), recorded[case.id], strict=True):
             assert_allclose(found, expected, rtol=1e-5, atol=1e-5, err_msg=kind)

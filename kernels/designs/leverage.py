@@ -3,15 +3,13 @@
 import math
 
 from ..jit import helper, inline, kernel
+from ..model.widths import squared_norm
 from ..play.choice import largest_in
 from ..vector.elementary import exp, log
 from ..vector.layout import Floats, Integers
 from ..vector.simd import (
     LANES,
-    Pack,
-    entry_of,
     first_lanes,
-    fma,
     lane_max,
     lane_sum,
     load,
@@ -27,22 +25,6 @@ _TINY = 1e-290
 _SHIFT_ABOVE = 200.0
 
 
-@inline
-def _squared_image(root: Floats, pack: Floats) -> Pack:
-    """|Wx|^2. Two rows share each load, since the sums of three would not stay in the registers of AVX2."""
-    total, odd = splat(0.0), len(root) % 2
-    if odd:
-        first = entry_of(root, 0, 0) * load(pack, 0)
-        total = first * first
-    for i in range(odd, len(root), 2):
-        first, second = splat(0.0), entry_of(root, i + 1, i + 1) * load(pack, i + 1)
-        for j in range(i + 1):
-            first = fma(entry_of(root, i, j), load(pack, j), first)
-            second = fma(entry_of(root, i + 1, j), load(pack, j), second)
-        total = fma(second, second, fma(first, first, total))
-    return total
-
-
 @helper
 def compute_leverages(
     root: Floats, vectors: Factored, start: int, stop: int, out: Floats, at: int, pack: Floats
@@ -50,7 +32,7 @@ def compute_leverages(
     """Write x'Mx of lanes start..stop from position `at`. `pack` has room for one pack of vectors in full."""
     for lane in range(start, stop, LANES):
         expand(vectors, lane, pack, 0)
-        store(_squared_image(root, pack), out, at + lane - start)
+        store(squared_norm(root, pack, 0), out, at + lane - start)
 
 
 @helper

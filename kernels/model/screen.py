@@ -9,7 +9,6 @@ from typing import Any
 
 from numpy import uint64
 
-from ..algebra.blas import TILE_ROWS
 from ..jit import inline
 from ..state.fields import constant, derived, pack_shape, scratch
 from ..vector.layout import Floats
@@ -33,7 +32,7 @@ from .widths import Estimate
 
 
 def _rows(n: Any) -> int:
-    return -(-n.size // TILE_ROWS) * TILE_ROWS if n.may_be_tight else 0
+    return int(n.size * n.may_be_tight)
 
 
 class Screen(SingleModel):
@@ -99,25 +98,38 @@ def prepare_screen(
 
 
 @inline
-def _tight_width(screen: Screen, at: int, slopes2: Pack) -> Pack:
-    """From the v in `weights`, whose squared length is given."""
-    (n_outcomes, dim), lifted, width2 = screen.theta.shape, screen.lifted, all_lanes(0.0)
+def mean_and_slopes(screen: Screen, at: int) -> tuple[Pack, Pack]:
+    """For 32 arms of the piece, leave v in `weights`. Return their means and |v|^2."""
+    weights, (total, paid) = screen.weights, write_weights(screen, at)
+    scale, slopes2 = divide(all_lanes(1.0), total), all_lanes(1e-30)
+    mean = times(paid, scale)
+    for k in range(len(weights)):
+        slope = times(times(load(weights, k), scale), subtract(reward_at(screen, k, at), mean))
+        store(slope, weights, k)
+        slopes2 = times_add(slope, slope, slopes2)
+    return mean, slopes2
+
+
+@inline
+def tight_width(screen: Screen, at: int, slopes2: Pack) -> Pack:
+    """The widths of the arms that `mean_and_slopes` has just worked on."""
+    (n_outcomes, dim), lifted, matrix = screen.theta.shape, screen.lifted, screen.root
     for k in range(n_outcomes):
         for j in range(dim):
             store(times(load(screen.weights, k), load(screen.arms, j, at)), lifted, k * dim + j)
-    for i in range(0, len(lifted), TILE_ROWS):
-        a = b = c = all_lanes(0.0)
-        for j in range(i + TILE_ROWS):
-            entry = load(lifted, j)
-            a = times_add(splat(entry_of(screen.root, i, j)), entry, a)
-            b = times_add(splat(entry_of(screen.root, i + 1, j)), entry, b)
-            c = times_add(splat(entry_of(screen.root, i + 2, j)), entry, c)
-        width2 = add(times_add(c, c, times_add(b, b, times(a, a))), width2)
+    width2, odd = all_lanes(0.0), len(lifted) % 2
+    if odd:
+        first = times(splat(entry_of(matrix, 0, 0)), load(lifted, 0))
+        width2 = times(first, first)
+    for i in range(odd, len(lifted), 2):
+        first, second = all_lanes(0.0), times(splat(entry_of(matrix, i + 1, i + 1)), load(lifted, i + 1))
+        for j in range(i + 1):
+            first = times_add(splat(entry_of(matrix, i, j)), load(lifted, j), first)
+            second = times_add(splat(entry_of(matrix, i + 1, j)), load(lifted, j), second)
+        width2 = times_add(second, second, times_add(first, first, width2))
     if screen.width_scale == 0.0:
         return root(width2)
-    return times_add(
-        splat(screen.width_scale), divide(width2, root(add(slopes2, all_lanes(1e-30)))), root(width2)
-    )
+    return times_add(splat(screen.width_scale), divide(width2, root(slopes2)), root(width2))
 
 
 @inline
@@ -128,22 +140,16 @@ def write_bounds(
 
     An arm whose high is below another's low has the lower exact score, and does not tie.
     """
-    weights, is_tight, slack = screen.weights, screen.is_tight, paired(screen.slack)
+    is_tight, slack = screen.is_tight, paired(screen.slack)
     for begin in range(start, stop, PIECE_LANES):
         end = min(begin + PIECE_LANES, stop)
         narrow_piece(features, begin, end, screen)
         for lane in range(begin, end, 2 * LANES):
             at = (lane - begin) >> 1
-            total, paid = write_weights(screen, at)
-            scale, slopes2 = divide(all_lanes(1.0), total), all_lanes(0.0)
-            low = times(paid, scale)
-            for k in range(len(weights)):
-                slope = times(times(load(weights, k), scale), subtract(reward_at(screen, k, at), low))
-                store(slope, weights, k)
-                slopes2 = times_add(slope, slope, slopes2)
+            low, slopes2 = mean_and_slopes(screen, at)
             if is_tight:
                 store(low, lows, lane - start)
-                high = low = add(_tight_width(screen, at, slopes2), load(lows, lane - start))
+                high = low = add(tight_width(screen, at, slopes2), load(lows, lane - start))
             else:
                 high = times_add(splat(screen.width_scale), root_or_more(slopes2), low)
             store(low, lows, lane - start)

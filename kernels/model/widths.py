@@ -51,25 +51,20 @@ def mean_and_slopes(estimate: Estimate, features: Floats, lane: int, work: Width
 @inline
 def squared_norm(root: Floats, vectors: Floats, lane: int) -> Pack:
     """|Wx|^2 for the columns x of vectors[:, lane : lane + LANES]."""
-    size, total = len(root), splat(0.0)
-    # Three rows share each load, and those that are left over go first.
-    spare = size % TILE_ROWS
-    if spare:
-        a = entry_of(root, 0, 0) * load(vectors, 0, lane)
-        total = a * a
-    if spare == 2:
-        b = fma(entry_of(root, 1, 0), load(vectors, 0, lane), entry_of(root, 1, 1) * load(vectors, 1, lane))
-        total = fma(b, b, total)
-    for i in range(spare, size, TILE_ROWS):
-        second, third = load(vectors, i + 1, lane), load(vectors, i + 2, lane)
-        a, b = splat(0.0), entry_of(root, i + 1, i + 1) * second
-        c = fma(entry_of(root, i + 2, i + 1), second, entry_of(root, i + 2, i + 2) * third)
+    # Two rows share each load. The sums of three would not stay in the registers of AVX2.
+    total, odd = splat(0.0), len(root) % 2
+    if odd:
+        first = entry_of(root, 0, 0) * load(vectors, 0, lane)
+        total = first * first
+    for i in range(odd, len(root), 2):
+        first, second = splat(0.0), entry_of(root, i + 1, i + 1) * load(vectors, i + 1, lane)
         for j in range(i + 1):
             entry = load(vectors, j, lane)
-            a = fma(entry_of(root, i, j), entry, a)
-            b = fma(entry_of(root, i + 1, j), entry, b)
-            c = fma(entry_of(root, i + 2, j), entry, c)
-        total = fma(c, c, fma(b, b, fma(a, a, total)))
+            first, second = (
+                fma(entry_of(root, i, j), entry, first),
+                fma(entry_of(root, i + 1, j), entry, second),
+            )
+        total = fma(second, second, fma(first, first, total))
     return total
 
 

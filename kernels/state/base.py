@@ -15,6 +15,8 @@ from .layouts import Layout, Place, defaults_of, layout_of
 from .slots import PartSlot, Slot, slot_for
 
 _GROWTH = 4
+# A room grows straight to what the run may need, once that is no more than so many times its size.
+_LAST_GROWTH = 128
 
 
 class State:
@@ -104,7 +106,8 @@ class State:
             room, field = getattr(self.owner_of(place), place.slot.name), place.slot.field
             if field.most and room.wanted > room.capacity:
                 most = field.most(place.settings)
-                ample = min(_GROWTH * room.capacity, most) if room.wanted <= most else 2 * room.capacity
+                ample = most if most <= _LAST_GROWTH * room.capacity else _GROWTH * room.capacity
+                ample = ample if room.wanted <= most else 2 * room.capacity
                 changes[field.rule] = max(room.wanted, ample, changes.get(field.rule, 0))
         if changes:
             self.resize(**changes)

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..jit import inline
-from .simd import DOUBLES, LANES, PACK, Pack, fma, splat
+from .simd import DOUBLES, LANES, PACK, Pack, splat
 
 Singles: TypeAlias = NDArray[np.float32]  # `store` writes 32 entries of such an array
 
@@ -242,17 +242,6 @@ def _low_bits_as_exponent(typing: Any, value: Any) -> Any:
 def rounded_to_single(value: Pack) -> Pack:
     """A pack of float64, with the precision of float32."""
     return widen(narrow(value, value))[0]
-
-
-@inline
-def inverse_roots(first: Pack, second: Pack) -> tuple[Pack, Pack]:
-    """1 / sqrt(x) of two packs of float64, for x from 1e-36 to 1e36. One cubic step refines float32's."""
-    low, high = widen(divide(all_lanes(1.0), root(narrow(first, second))))
-    low_error, high_error = fma(0.0 - first * low, low, 1.0), fma(0.0 - second * high, high, 1.0)
-    return (
-        fma(low * low_error, fma(low_error, 0.375, 0.5), low),
-        fma(high * high_error, fma(high_error, 0.375, 0.5), high),
-    )
 
 
 @inline

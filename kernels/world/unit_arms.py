@@ -4,8 +4,7 @@ from ..calls import call
 from ..jit import kernel
 from ..vector.pcg import next_signed, start_lanes
 from ..vector.seeding import repeated
-from ..vector.simd import LANES, fma, load, splat, store
-from ..vector.singles import inverse_roots
+from ..vector.simd import LANES, fma, load, maximum, sqrt, store
 from .block import Block
 from .world import ARMS, World
 
@@ -18,17 +17,14 @@ def fill_cube(world: World, block: Block, number: int) -> None:
     leap = repeated(step, LANES * len(features))
     # One feature at a time, since the registers can hold one jump. The norms wait where the means will go.
     for j in range(len(features)):
-        states = first
+        states, is_last = first, j == len(features) - 1
         for lane in range(0, n_lanes, LANES):
             value, states = next_signed(states, leap)
             store(value, features, j, lane)
-            store(fma(value, value, load(norms, lane) if j else splat(1e-36)), norms, lane)
+            store(fma(value, value, load(norms, lane)) if j else value * value, norms, lane)
+            if is_last:  # Keep this rounding: among arms of norm 1, it picks the first of a design.
+                store(1.0 / sqrt(maximum(load(norms, lane), 1e-300)), norms, lane)
         first = next_signed(first, step)[1]
-    for lane in range(0, n_lanes, 2 * LANES):
-        other = lane + LANES if lane + LANES < n_lanes else lane
-        low, high = inverse_roots(load(norms, lane), load(norms, other))
-        store(low, norms, lane)
-        store(high, norms, other)
     for lane in range(0, n_lanes, LANES):
         for j in range(len(features)):
             store(load(features, j, lane) * load(norms, lane), features, j, lane)

@@ -146,7 +146,7 @@ def test_a_link_is_checked_against_its_annotations():
         uncached(lambda state: call(state.change, state.offsets))(played([]))
 
 
-@pytest.mark.parametrize(("count", "capacity"), [(2, 2), (3, 8), (9, 10), (11, 20)])
+@pytest.mark.parametrize(("count", "capacity"), [(2, 2), (3, 10), (11, 20)])
 def test_a_state_grows_on_demand_and_keeps_its_contents(count, capacity):
     state = played([])
     history, state.offsets, state.matrix[0, 1] = state.history, np.ones(1), 5.0
