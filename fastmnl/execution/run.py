@@ -3,7 +3,7 @@
 import threading
 from bisect import bisect_right
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
 from typing import Any
 
@@ -40,7 +40,8 @@ def run_memory(
     working = max(_BLOCK_BYTES, 32 * instance.n_arms * (instance.problem.dim + 2))
     working += 24 * min(delay, horizon) * (instance.problem.dim + 3)
     if isinstance(policy, Policy):
-        working += policy._memory(instance.problem, horizon, instance.n_arms) + cache_bytes(instance)
+        with suppress(ValueError):  # Its runs will report a refusal, which other policies' runs may outlive.
+            working += policy._memory(instance.problem, horizon, instance.n_arms) + cache_bytes(instance)
     kept = 32 * len(recorded_rounds(horizon))
     if record == "all":
         kept += horizon * LogRecorder.bytes_per_round(instance)
@@ -63,7 +64,8 @@ def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> t
         'shorten the horizon, or avoid record="all" and settings that keep every sample',
     )
     if _is_plain(policy):
-        expect_kernels(policy._kernels(instance.problem, horizon))
+        with suppress(ValueError):  # as in run_memory
+            expect_kernels(policy._kernels(instance.problem, horizon))
     return horizon, record, delay
 
 

@@ -47,7 +47,7 @@ def assert_nothing_lost_in_the_upgrade(old, learner, new):
 def play_as_recorded(learner, expected):
     """Rounds 37 to 100, with the recorded choices where another one is as right."""
     is_certified = learner.policy == fm.RSMNL("certified")
-    if not is_certified and learner.policy != fm.BMNLCB("theory"):
+    if not is_certified and learner.policy not in (fm.BMNLCB("theory"), fm.BMNLCB("certified")):
         return play(learner, 37, 100)
     rounds, n_other = BINARY.instance(1).rounds(63, 37), 0
     for arms, outcomes, chosen in zip(rounds.arms, rounds.outcomes, expected["chosen"], strict=True):
@@ -55,7 +55,7 @@ def play_as_recorded(learner, expected):
         if is_certified:  # Version 1.1 drew among all arms with the highest upper end.
             assert {chosen, own} <= set(model.best_arms(learner.interval(arms)[1]))
         learner.update(arms[chosen], outcomes[chosen])
-    # In the plane, rounding decides between two equally good steps towards a design.
+    # Where many arms survive, rounding decides between equally good steps towards a design.
     assert is_certified or n_other <= 3
     theta = learner.theta.ravel().tolist()
     return {"chosen": expected["chosen"], "theta": theta, "n_updates": learner.n_updates}
