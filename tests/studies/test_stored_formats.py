@@ -47,7 +47,7 @@ def assert_nothing_lost_in_the_upgrade(old, learner, new):
 def play_as_recorded(learner, expected):
     """Rounds 37 to 100, with the recorded choices where another one is as right."""
     is_certified = learner.policy == fm.RSMNL("certified")
-    if not is_certified and learner.policy not in (fm.BMNLCB("theory"), fm.BMNLCB("certified")):
+    if not is_certified and learner.policy != fm.BMNLCB("theory"):
         return play(learner, 37, 100)
     rounds, n_other = BINARY.instance(1).rounds(63, 37), 0
     for arms, outcomes, chosen in zip(rounds.arms, rounds.outcomes, expected["chosen"], strict=True):
