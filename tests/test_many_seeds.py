@@ -8,6 +8,7 @@ import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 
@@ -98,6 +99,16 @@ def test_a_compiled_policy_that_fails_on_some_seeds_costs_no_other(large_groups)
     with pytest.raises(ValueError, match="choose returned 99") as caught:
         fm.compare({"it": policy}, ENV, 50, 5)
     assert caught.value.__notes__ == ["in the run of policy 'it' with seed 3"]
+
+
+def test_an_error_that_is_not_skipped_ends_the_seeds_after_it():
+    policy = fm.CompiledPolicy(start_unluckily, choose, learn)
+    with (
+        mock.patch.object(many_seeds, "_Group", wraps=many_seeds._Group) as groups,
+        pytest.raises(ValueError, match="choose returned 99"),
+    ):
+        fm.compare({"it": policy}, ENV, 50, [3, 0, 1], n_jobs=1)
+    assert groups.call_count == 1
 
 
 def test_a_seed_that_loses_its_precision_costs_no_other(large_groups):

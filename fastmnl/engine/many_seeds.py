@@ -50,14 +50,12 @@ def play_many(
     goes_on: Callable[[int], bool],
 ) -> Iterator[Played | Exception]:
     """What each seed has found, or its error. `goes_on` is told the rounds of each slice, and may end all."""
-    while seeds:
+    while seeds and goes_on(0):
         n_done = 0
         try:
             for played in _Group(policy, env, horizon, min(delay, horizon), seeds, rounds).play(goes_on):
                 n_done += 1
                 yield played
-            if not goes_on(0):
-                return
         except Exception as error:  # The next seed gets new states, in which nothing of this one is left.
             n_done += 1
             yield error

@@ -23,9 +23,9 @@ from .workers import Workers
 
 _POLL_SECONDS = 0.1
 # A group of runs lasts about this long, which is far more than the cost of handing it out.
-_GROUP_SECONDS = 0.1
+_GROUP_SECONDS = 0.5
 # The last groups shrink to this share of a full one, so that all workers finish together.
-_SMALLEST_SHARE = 0.1
+_SMALLEST_SHARE = 0.015
 _MOST_SEEDS = 500
 # A task lasts a second for this many bytes that travel with it, so that moving them stays a small share.
 _BYTES_PER_SECOND = 10e6
@@ -73,6 +73,7 @@ class Driver:
         self._backend, self._workers = backend, workers
         self._store, self._stop_on_error = store, stop_on_error
         self._flag = StopFlag()
+        self._flag.is_set_by_errors = stop_on_error
         self._waiting: deque[Job] = deque()
         self._running: dict[Future[Any], tuple[list[Job], Task]] = {}
         self._packed: dict[Setup, Setup] = {}
@@ -160,12 +161,14 @@ class Driver:
             part_seconds = store.checkpoint_seconds and max(store.checkpoint_seconds, least_seconds)
         group_seconds = min(max(_GROUP_SECONDS, least_seconds), part_seconds)
         fitting = min(group_seconds / self._run_seconds.get(first.setup, math.inf), _MOST_SEEDS)
+        if n_workers == 1 and self._workers.are_threads and not store:  # Nothing waits for a group's end.
+            fitting = _MOST_SEEDS
 
         group = [first]
         if store and (first.begun or fitting < 2):
             task = Task(setup, [first.seed], part_seconds, checkpoint)
         else:
-            fair_share = len(waiting) / (2 * n_workers) if n_workers > 1 else fitting
+            fair_share = len(waiting) / (1.5 * n_workers) if n_workers > 1 else fitting
             size = 1 if first.losses else int(min(fitting, max(fair_share, _SMALLEST_SHARE * fitting)))
             for _ in range(min(size - 1, len(waiting))):
                 if (job := waiting[0]).setup is not first.setup or job.begun or job.losses:

@@ -216,11 +216,16 @@ class Run:
 class StopFlag(threading.Event):
     """Tells runs on any thread to stop. `rounds` counts the rounds that they have played."""
 
-    rounds = 0
+    rounds, is_set_by_errors = 0, False
 
     def allows_more(self, n_played: int) -> bool:
         self.rounds += n_played
         return not self.is_set()
+
+    def note(self, error: Exception) -> Exception:
+        if self.is_set_by_errors:
+            self.set()
+        return error
 
 
 def play_seeds(setup: Any, seeds: Sequence[int], flag: StopFlag) -> list[Result | Exception | None]:
@@ -231,10 +236,10 @@ def play_seeds(setup: Any, seeds: Sequence[int], flag: StopFlag) -> list[Result 
     marks = _batch_marks(setup.policy, instance, setup.horizon, setup.delay)
     rounds = recorded_rounds(setup.horizon, tuple(marks))
     played = play_many(setup.policy, setup.env, setup.horizon, setup.delay, seeds, rounds, flag.allows_more)
-    found, results = list(played), _Results(setup.settings, setup.horizon, setup.delay, rounds, marks)
+    results = _Results(setup.settings, setup.horizon, setup.delay, rounds, marks)
     ended = [
-        results.of(seed, each) if type(each) is Played else each
-        for seed, each in zip(seeds, found, strict=False)
+        results.of(seed, each) if type(each) is Played else flag.note(each)  # type: ignore[arg-type]
+        for seed, each in zip(seeds, played, strict=False)
     ]
     return [*ended, *[None] * (len(seeds) - len(ended))]  # type: ignore[list-item]
 
@@ -260,4 +265,4 @@ def _play_seed(setup: Any, seed: int, flag: StopFlag) -> Result | Exception | No
         with closing(run.steps()) as steps:
             return run.result(setup.settings) if all(map(flag.allows_more, steps)) else None
     except Exception as error:
-        return error
+        return flag.note(error)
