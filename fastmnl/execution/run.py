@@ -241,7 +241,7 @@ def play_seeds(setup: Any, seeds: Sequence[int], flag: StopFlag) -> list[Result 
         results.of(seed, each) if type(each) is Played else flag.note(each)  # type: ignore[arg-type]
         for seed, each in zip(seeds, played, strict=False)
     ]
-    return [*ended, *[None] * (len(seeds) - len(ended))]  # type: ignore[list-item]
+    return [*ended, *[None] * (len(seeds) - len(ended))]
 
 
 def warm_up(setup: Any, seed: int) -> None:

@@ -17,15 +17,15 @@ def fill_cube(world: World, block: Block, number: int) -> None:
     leap = repeated(step, LANES * len(features))
     # One feature at a time, since the registers can hold one jump. The norms wait where the means will go.
     for j in range(len(features)):
-        states, is_last = first, j == len(features) - 1
+        states = first
         for lane in range(0, n_lanes, LANES):
             value, states = next_signed(states, leap)
             store(value, features, j, lane)
             store(fma(value, value, load(norms, lane)) if j else value * value, norms, lane)
-            if is_last:  # Keep this rounding: among arms of norm 1, it picks the first of a design.
-                store(1.0 / sqrt(maximum(load(norms, lane), 1e-300)), norms, lane)
         first = next_signed(first, step)[1]
     for lane in range(0, n_lanes, LANES):
+        # Keep this rounding: among arms of norm 1, it picks the first of a design.
+        scale = 1.0 / sqrt(maximum(load(norms, lane), 1e-300))
         for j in range(len(features)):
-            store(load(features, j, lane) * load(norms, lane), features, j, lane)
+            store(load(features, j, lane) * scale, features, j, lane)
     call(world.reveal, world, block, number, 0, block.count)
