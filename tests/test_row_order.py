@@ -67,6 +67,20 @@ def test_a_log_with_its_clicks_last_gives_their_rate():
 
 
 @each_order
+@pytest.mark.parametrize("size", [7000, 10_000, 100_000])
+@pytest.mark.parametrize("name", ["manual", "auto", "batched"])
+def test_a_large_chunk_in_which_the_outcome_changes_keeps_the_rate(name, size, step):
+    learner = feed(HOLDING[name].start(fm.Problem(1, [1.0], 8.0)), sorted_outcomes(1, step, 300_000), size)
+    assert rates_of(learner)[1] == pytest.approx(0.007, abs=5e-5)
+
+
+@pytest.mark.parametrize("policy", [fm.RSMNL(), fm.RSMNL("auto"), fm.Thompson(regularization="auto")])
+def test_daily_logs_that_are_each_sorted_cause_no_warning(policy):
+    learner = feed(start(policy, 1), np.tile(sorted_outcomes(1, count=10_000), 5), 10_000)
+    assert rates_of(learner)[1] == pytest.approx(0.007, rel=0.25)
+
+
+@each_order
 @each_size
 @pytest.mark.parametrize("n_outcomes", RATES)
 @pytest.mark.parametrize("policy", HOLDING.values(), ids=HOLDING)
@@ -94,7 +108,8 @@ def test_every_policy_learns_as_from_a_random_order_or_warns_once(case, step):
             learner = feed(start(policy, case.n_outcomes), outcomes, size)
         assert all("come sorted" in str(warning.message) for warning in caught) and len(caught) <= 1
         if not caught:
-            assert_allclose(rates_of(learner), expected, rtol=0.03)
+            rates = RATES[case.n_outcomes]
+            assert (abs(rates_of(learner) - rates) <= abs(expected - rates) + 0.03 * expected).all()
 
 
 @pytest.mark.parametrize("policy", [fm.RSMNL(), fm.Thompson(), fm.SquareCB(), fm.BMNLCB(batch_ends="manual")])

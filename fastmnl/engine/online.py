@@ -11,6 +11,7 @@ from ..inputs import _checks, _limits
 from ..inputs.warnings import warn
 from ..kernels.calls import entry_point
 from ..kernels.play.online import Online, select_sets, update_many, update_now
+from ..kernels.play.order import LONG_STREAK
 from ..kernels.status import HALTED, REFUSED, UPDATED
 from ..kernels.vector.layout import Floats, Integers, lane_matrix
 from ..problem import check_arms
@@ -141,10 +142,7 @@ class Server:
         # Under a half-life the order is that of time, and a user's own code may count on it too.
         keeps_order = online.forgets or not agent.gives_probabilities
         if not keeps_order and _seem_sorted(outcomes):
-            # After a long streak it is a chunk of a sorted log, and no shuffle reaches the chunks before it.
-            state.order.is_sorted |= state.order.doubt_for > 0
-            order = np.random.default_rng(agent.n_samples).permutation(len(outcomes))
-            arms, outcomes = arms[order], outcomes[order]
+            arms, outcomes = self._unsorted(arms, outcomes)
         queue = online.queue
         queue.taken = queue.written = 0
         kernel = partial(entry_point(update_many), online, state, arms, outcomes)
@@ -154,6 +152,18 @@ class Server:
         if state.order.is_sorted and (state.order.order_matters or online.forgets) and not online.has_warned:
             online.has_warned = True
             _warn_of_order(agent.name, online.forgets)
+
+    def _unsorted(self, arms: Floats, outcomes: Integers) -> tuple[Floats, Integers]:
+        """Sorted rows may be one chunk of a sorted log, whose other chunks no shuffle can reach."""
+        agent, order = self._agent, self._agent.state.order
+        if order.doubt_for and order.streak >= LONG_STREAK:
+            order.is_sorted = True
+            if not order.order_matters:  # Their streaks will keep the samples from being summarised.
+                return arms, outcomes
+        elif not order.order_matters and agent.state.updates.update_every >= LONG_STREAK:
+            order.doubt_for = 2 * (len(outcomes) + LONG_STREAK)  # until a next chunk can show its streak
+        rows = np.random.default_rng(agent.n_samples).permutation(len(outcomes))
+        return arms[rows], outcomes[rows]
 
     def refit(self, radius: float | None) -> None:
         agent, kernel = self._agent, entry_point(update_now)

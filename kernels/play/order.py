@@ -11,7 +11,7 @@ from ..state.fields import constant, derived, stored
 from ..vector.layout import Integers
 
 # No shorter streak of equal outcomes raises a doubt, and a doubt lasts twice as long.
-_LONG_STREAK = 1024
+LONG_STREAK = 1024
 # Minus the log of a streak's chance, by the share that its outcome had before it.
 _IMPLAUSIBLE = 200.0
 
@@ -32,12 +32,12 @@ def watch(order: Order, outcome: int) -> None:
     order.streak, order.outcome = order.streak + 1 if outcome == order.outcome else 1, outcome
     order.counts[outcome] += 1
     order.doubt_for = max(order.doubt_for - 1, 0)
-    if order.streak >= _LONG_STREAK or order.doubt_for:
+    if order.streak >= LONG_STREAK or order.doubt_for:
         n_before = -order.streak
         for count in order.counts:
             n_before += count
         share = (order.counts[outcome] - order.streak + 1) / (n_before + 2)
         if -order.streak * math.log(share) > _IMPLAUSIBLE:
-            order.doubt_for = 2 * _LONG_STREAK
+            order.doubt_for = 2 * LONG_STREAK
             # A first streak alone may only mean that other outcomes are rare.
             order.is_sorted |= n_before >= 16
