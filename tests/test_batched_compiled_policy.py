@@ -51,7 +51,7 @@ def test_draws_are_uniform_or_normal_and_independent(seeds):
     assert (uniform(seeds[5], 3), normal(seeds[5], 3)) == (table[5, 3], table[5, N_DRAWS + 3])
     table[:, N_DRAWS:] = stats.norm.cdf(table[:, N_DRAWS:])
     assert table.min() >= 0 and table.max() < 1 and len(np.unique(table)) == table.size
-    assert stats.kstest(table, "uniform").pvalue.min() > 1e-4
+    assert min(stats.kstest(column, "uniform").pvalue for column in table.T) > 1e-4
     # Of each other, of the round's number and of the next round's draws; in size as well as in sign.
     centred = np.column_stack([seeds[:-1] / seeds.max(), table[:-1], table[1:]]) - 0.5
     correlations = np.corrcoef(np.column_stack([centred, np.abs(centred)]), rowvar=False)

@@ -94,7 +94,7 @@ def both_ways(monkeypatch, policy, env, horizon=HORIZON, **settings):
 def test_the_cache_plays_as_the_plain_path(env, policy, settings, eagerly_cached, monkeypatch):
     fast, plain = both_ways(monkeypatch, policy, env, **settings)
     # Where most arms survive, it gives way after one block of each batch.
-    keeps_most = isinstance(policy, fm.BMNLCB) and policy.preset != "practical"
+    keeps_most = isinstance(policy, fm.BMNLCB) and (policy.preset != "practical" or policy.refit == "half")
     assert (200 if keeps_most else HORIZON / 3) < sum(eagerly_cached) <= HORIZON
     for name in ("chosen", "outcomes", "regret", "probabilities") if fast.log else ():
         assert_array_equal(getattr(fast.log, name), getattr(plain.log, name))

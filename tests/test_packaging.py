@@ -88,7 +88,7 @@ def draw_from_wheel(carrying_wheel, installed, tmp_path):
         )
         done = installed(code)
         total, kernels = done.stdout.strip().split(" ", 1)
-        assert float(total) == eval(DRAW).sum()
+        assert float(total) == pytest.approx(eval(DRAW).sum(), rel=1e-13)  # The suite may run without FMA.
         return kernels, done.stderr
 
     return draw

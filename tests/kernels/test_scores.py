@@ -72,7 +72,9 @@ def test_an_arm_is_scored_by_its_own_rewards(rng, shape, count, second_scale):
 def test_probabilities_keep_their_relative_accuracy_over_the_whole_range_of_exp():
     logits = np.concatenate([np.linspace(-699, 750, 5001), np.linspace(-1, 1, 501)])
     estimate = Estimate(np.ones((1, 1)), square_matrix(1, 1.0), np.ones(1), 0.0, 0.0)
-    assert_allclose(score(estimate, logits[:, None])[0], 1 / (1 + np.exp(-logits)), rtol=2e-14)
+    errors = score(estimate, logits[:, None])[0] * (1 + np.exp(-logits)) - 1
+    # It may be off by as much as the last bit of a logit would make it.
+    assert (np.abs(errors) <= 2**-52 * (5 + np.abs(logits))).all()
 
 
 @given(rngs, shapes, st.sampled_from([0.0, 1.0]))
