@@ -70,9 +70,9 @@ def _as_series(value: Any) -> Any:
 
 
 def series_array(value: Any) -> NDArray[Any]:
-    """`np.asanyarray`, which alone would fill gaps in Arrow's categories and refuse 128-bit integers."""
+    """`np.asanyarray`, which alone would misread or refuse Arrow's categories, and 128-bit integers."""
     series = None if _is_pandas(value) else _as_series(value)
-    if series is not None and (series.null_count() or str(series.dtype).endswith("Int128")):
+    if series is not None and (series.null_count() or str(series.dtype).endswith(("Int128", "Categorical"))):
         return np.fromiter(series.to_list(), object, len(series))
     return np.asanyarray(value)
 
