@@ -8,6 +8,7 @@ from tests.trials import KINDS, Trial, run_trial, with_radius_cut
 
 from . import movielens
 from .measure import show
+from .planned import shares
 
 ALGORITHMS = {"RS-MNL": fm.RSMNL, "B-MNL-CB": fm.BMNLCB}
 # delta, the share of the radius, and the runs of each kind.
@@ -35,12 +36,15 @@ def misses(name: str, delta: float, share: float, runs_of_a_kind: int) -> dict[s
 
 
 def share_of_uniform(results: list[fm.Result]) -> str:
-    return f"{sum(run.total_regret for run in results) / sum(run.uniform_regret[-1] for run in results):.1%}"
+    """Of all runs together, and of the worst one."""
+    together, each = shares(results)
+    return f"{together:.1f} ({each.max():.1f})"
 
 
 def regrets() -> Iterator[dict[str, Any]]:
-    """Mean regret as a share of uniform play's, beside that of a preset with no guarantee."""
+    """Regret in percent of uniform play's, beside that of a preset with no guarantee."""
     usual, large = fm.SyntheticEnv(), fm.SyntheticEnv(dim=10)
+    fixed = fm.SyntheticEnv(fixed_arms=True)
     cases = {
         "(3, 3, 10), S = 2": (usual, 20_000, SEEDS),
         "(3, 3, 10), S = 2, for longer": (usual, 10**6, 2),
@@ -49,7 +53,9 @@ def regrets() -> Iterator[dict[str, Any]]:
         "(3, 10, 10), S = 2": (large, 20_000, SEEDS),
         "(3, 10, 10), told S = 10": (large.with_problem(param_bound=10), 20_000, SEEDS),
         "(3, 10, 10), told S = 100": (large.with_problem(param_bound=100), 20_000, SEEDS),
-        "The films": (fm.CatalogEnv(*movielens.catalog()), 20_000, 2),
+        "(3, 3, 10), fixed arms, S = 2": (fixed, 20_000, 300),
+        "(3, 3, 10), fixed arms, told S = 100": (fixed.with_problem(param_bound=100), 20_000, 300),
+        "The films": (fm.CatalogEnv(*movielens.catalog()), 20_000, 20),
     }
     policies = {f"{name} `certified`": kind("certified") for name, kind in ALGORITHMS.items()}
     policies["RS-MNL `auto`"] = fm.RSMNL("auto")

@@ -34,9 +34,8 @@ def arenas() -> Iterator[tuple[str, Any, int]]:
     yield "A shop with rare sales", shop(40, [-3.0, -5.0]), 10
 
 
-def shares(policy: Any, env: Any, horizon: int, count: int) -> tuple[float, Any]:
+def shares(results: list[fm.Result]) -> tuple[float, Any]:
     """The regret of all runs together, and that of each, in percent of uniform play's."""
-    results = runs(policy, env, horizon, count)
     regrets, uniform = np.transpose([(run.total_regret, run.total_uniform_regret) for run in results])
     return 100 * regrets.sum() / uniform.sum(), 100 * regrets / uniform
 
@@ -48,7 +47,7 @@ def main() -> None:
         for horizon, share in HORIZONS.items():
             for budget in BUDGETS:
                 (ours, each), (theirs, their_each) = (
-                    shares(policy, env, horizon, max(round(share * count), 1))
+                    shares(runs(policy, env, horizon, max(round(share * count), 1)))
                     for policy in (fm.BMNLCB("planned", max_updates=budget), fm.FALCON(max_updates=budget))
                 )
                 row[f"T = {horizon:,}, M = {budget}"] = f"{ours:.3g} ({theirs:.3g})"

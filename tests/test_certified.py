@@ -141,9 +141,10 @@ def test_a_stored_learner_goes_on_as_its_original(policy, tmp_path):
 
 @each_algorithm
 @pytest.mark.parametrize("fixed_arms", [False, True])
-def test_threads_change_nothing(algorithm, fixed_arms):
+@pytest.mark.parametrize("radius_scale", [1, 1e6], ids=["narrow", "clipped"])
+def test_threads_change_nothing(algorithm, fixed_arms, radius_scale):
     policy, env = (
-        algorithm("certified"),
+        algorithm("certified", radius_scale=radius_scale),
         fm.SyntheticEnv(n_outcomes=2, dim=2, n_arms=5, fixed_arms=fixed_arms),
     )
     assert_same_result(fm.simulate(policy, env, 100_000, n_jobs=2), fm.simulate(policy, env, 100_000))

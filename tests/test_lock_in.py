@@ -20,8 +20,9 @@ def loosely_bounded(seed, param_bound, first_column=1.0):
         fm.RSMNL("auto"),
         fm.RSMNL("auto", frozen=False),
         fm.Thompson(regularization="auto", refit="buffered", switch_factor=2),
+        fm.RSMNL("certified", radius_scale=1e6),  # All upper ends are clipped, as in a large model.
     ],
-    ids=["auto", "live", "thompson"],
+    ids=["auto", "live", "thompson", "certified ties"],
 )
 @pytest.mark.parametrize(("param_bound", "first_column"), [(200, 1.0), (1000, 1.0), (None, 1e-3)])
 def test_a_large_bound_locks_no_run_in(policy, param_bound, first_column):

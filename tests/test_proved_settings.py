@@ -9,6 +9,7 @@ import fastmnl as fm
 from fastmnl.cli.main import main
 
 from .oracles import model
+from .oracles.certified import PlainCertified
 
 
 def test_the_proved_radius_is_five_times_the_presets():
@@ -44,17 +45,18 @@ def test_the_proved_radius_is_a_flag_and_is_stored(tmp_path, capsys):
 
 @pytest.mark.parametrize("fixed_arms", [False, True])
 @pytest.mark.parametrize("n_arms", [3, 21])
-def test_among_clipped_upper_ends_the_largest_mean_is_played(fixed_arms, n_arms):
+def test_among_clipped_upper_ends_the_highest_narrow_bound_is_played(fixed_arms, n_arms):
     env = fm.SyntheticEnv(dim=4, n_arms=n_arms, param_bound=30, fixed_arms=fixed_arms)
     policy, problem = fm.RSMNL("certified"), env.instance(1).problem
     log, learner = fm.simulate(policy, env, 300, seed=1, record="all").log, policy.start(problem, 300)
-    n_decided = 0
+    plain, n_decided, n_not_greedy = PlainCertified(problem), 0, 0
     for arms, chosen, outcome, chances in zip(
         log.arms, log.chosen, log.outcomes, log.probabilities, strict=True
     ):
-        tied = np.array(model.best_arms(learner.interval(arms)[1]))
-        best = tied[model.best_arms(learner.bounds(arms)[0][tied])]
+        tied, best = model.best_arms(learner.interval(arms)[1]), plain.best_arms(arms)
         assert chosen in best and chances[chosen] == learner.probabilities(arms)[chosen] == 1 / len(best)
         n_decided += len(best) < len(tied)
+        n_not_greedy += chosen != tied[learner.bounds(arms)[0][tied].argmax()]
         learner.update(arms[chosen], outcome)
-    assert n_decided > 100
+        plain.update(arms[chosen], outcome)
+    assert n_decided > 100 and n_not_greedy > 0

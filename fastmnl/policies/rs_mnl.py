@@ -201,10 +201,9 @@ class RSMNL(UpdatingPolicy):
             "epsilon": self.epsilon,
         }
         if self.preset in ("auto", "certified"):
-            constants["sample_factor"] = sample_factor(problem, self.switch_factor)
-        if self.preset == "auto":
             constants |= {
-                "growing": self.radius is None,
+                "sample_factor": sample_factor(problem, self.switch_factor),
+                "growing": self.preset == "auto" and self.radius is None,
                 "convexity": 0.0 if self._setting("second_order") else AUTO_CONVEXITY,
             }
         if self._setting("second_order"):

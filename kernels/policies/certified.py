@@ -7,8 +7,7 @@ from ..calls import call
 from ..jit import inline, kernel
 from ..model.confidence import SetWork
 from ..model.intervals import bound_arms
-from ..model.softmax import mean_reward
-from ..model.widths import Estimate
+from ..model.widths import Estimate, score_first_order
 from ..play.choice import chunk_end, count_at_least, largest_in, play_best, tie_floor
 from ..play.policy import HIGHEST
 from ..play.rounds import Rounds
@@ -19,17 +18,19 @@ from ..vector.simd import LANES, first_lanes, load, store, where
 from .estimating import estimate_with
 from .frozen import Frozen
 from .optimism import Scores
+from .switching import growth_of_radius
 
 # The radius of a set that could not be worked out. Its intervals say nothing, and so stay true.
 BOUNDLESS = 1e100
 
 
 class Certified(Frozen):
-    """Its `root` is that of the plain Hessian, and its base_radius multiplies the set's radius."""
+    """Its `root`, of the plain Hessian, serves to break ties. Its base_radius multiplies the set's radius."""
 
     choose: Any = link(lambda n: choose)
     after_switch: Any = link(lambda n: certify)
     score: Any = link(lambda n: bound_arms)
+    score_ties: Any = link(lambda n: score_first_order)
     stage: Any = link(lambda n: certified_estimate if n.with_cache else None)
     cache_use: int = constant(HIGHEST)
     set_root: Floats = stored(lambda n: square_shape(n.size))  # the inverse root of G
@@ -38,6 +39,7 @@ class Certified(Frozen):
     )
     set_work: SetWork = part()
     work: Scores = part()
+    tie_work: Scores = part()
 
 
 @kernel
@@ -58,14 +60,20 @@ def certified_estimate(state: Certified, stage: int) -> Estimate:
 
 
 @inline
-def _means_of_the_tied(state: Certified, features: Floats, start: int, count: int, at: int) -> None:
-    """Upper ends that are clipped at the largest reward all tie. Among them, the estimated mean decides."""
-    highs = state.work.scores
+def _rescore_the_tied(state: Certified, features: Floats, start: int, count: int, at: int) -> None:
+    """Upper ends that are clipped at the largest reward all tie. Among them, a narrower bound decides.
+
+    It is not proved, and need not be. The mean alone would be greedy play, which can settle on a poor arm.
+    """
+    highs, means, widths = state.work.scores, state.tie_work.means, state.tie_work.scores
     floor = tie_floor(largest_in(highs, at, at + count))
-    for arm in range(0, count if count_at_least(highs, at, at + count, floor)[0] > 1 else 0, LANES):
-        mean = mean_reward(state.theta, state.rewards, features, start + arm, state.width_work.z)
-        high = load(highs, at + arm)
-        store(where(first_lanes(count - arm), where(high >= floor, mean, -math.inf), high), highs, at + arm)
+    if count_at_least(highs, at, at + count, floor)[0] == 1:
+        return
+    estimate = estimate_with(state, state.theta, state.root, growth_of_radius(state))
+    call(state.score_ties, estimate, features, start, start + count, means, widths, state.width_work)
+    for arm in range(0, count, LANES):
+        high, score = load(highs, at + arm), load(means, arm) + load(widths, arm)
+        store(where(first_lanes(count - arm), where(high >= floor, score, -math.inf), high), highs, at + arm)
 
 
 @kernel
@@ -74,6 +82,6 @@ def choose(state: Certified, rounds: Rounds, first: int, stop: int) -> int:
     estimate, base = certified_estimate(state, 0), starts[first]
     call(state.score, estimate, rounds.features, base, starts[end], work.means, work.scores, state.width_work)
     for t in range(first, end):
-        _means_of_the_tied(state, rounds.features, starts[t], starts[t + 1] - starts[t], starts[t] - base)
+        _rescore_the_tied(state, rounds.features, starts[t], starts[t + 1] - starts[t], starts[t] - base)
         play_best(rounds, t, work.scores, starts[t] - base)
     return end

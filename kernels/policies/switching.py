@@ -178,6 +178,12 @@ def is_nearby(state: Switching) -> bool:
 
 
 @inline
+def growth_of_radius(state: Switching) -> float:
+    """sqrt(ln(3 + n / 8Kd)), for the n samples at the last switch."""
+    return math.sqrt(math.log(3.0 + state.switched_at / (_SAMPLES_PER_PARAMETER * state.theta.size)))
+
+
+@inline
 def _renew(state: Switching) -> int:
     state.radius = state.base_radius * state.radius_growth
     look_ahead(state)
@@ -212,7 +218,7 @@ def switch(state: Switching, radius: float) -> int:
     if not math.isnan(radius):
         state.base_radius, state.radius_grows, state.radius_growth = radius, False, 1.0
     if state.radius_grows:
-        state.radius_growth = math.sqrt(math.log(3.0 + n_samples / (_SAMPLES_PER_PARAMETER * size)))
+        state.radius_growth = growth_of_radius(state)
     # Where refits only add to H, an old bound stays valid and merely rules out fewer arms.
     if not state.only_adds or n_samples > 1.2 * state.measured_at:
         state.root_norm = math.inf

@@ -55,7 +55,7 @@ def test_certified_intervals_are_the_plain_ones():
         expected = plain.interval(arms, rewards)
         assert_allclose(learner.interval(arms, rewards=rewards), expected, rtol=1e-6, atol=1e-7)
         chosen = learner.select(arms, rewards=rewards)
-        assert expected[1][chosen] == pytest.approx(expected[1].max())
+        assert chosen in plain.best_arms(arms, rewards)
         learner.update(arms[chosen], outcomes[chosen])
         plain.update(arms[chosen], outcomes[chosen])
 

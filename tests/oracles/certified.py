@@ -74,8 +74,13 @@ class PlainCertified(PlainRSMNL):
         rewards = self.problem.rewards if rewards is None else rewards
         return intervals(self.estimate, self.G, self.radius, X, rewards)
 
-    def best_arms(self, arms):
-        """Of the arms with the highest upper end, those with the largest estimated mean."""
-        tied = model.best_arms(self.interval(arms)[1])
-        X = np.asarray(arms, float)[tied] / self.problem.arm_bound
-        return tied[model.best_arms(model.means(self.estimate, X, self.problem.rewards))]
+    def best_arms(self, arms, rewards=None):
+        """Of the arms with the highest upper end, those with the highest narrow bound."""
+        X = np.asarray(arms, float) / self.problem.arm_bound
+        rewards = self.problem.rewards if rewards is None else rewards
+        tied = model.best_arms(self.interval(arms, rewards)[1])
+        radius = np.sqrt(np.log(3 + max(self.update_rounds, default=0) / (8 * self.estimate.size)))
+        width = radius * model.first(self.estimate, self.H_last, X, rewards)
+        slopes = np.linalg.norm(model.slopes(self.estimate, X, rewards), axis=-1)
+        scores = model.means(self.estimate, X, rewards) + width + width**2 / (2 * slopes)
+        return tied[model.best_arms(scores[tied])]
