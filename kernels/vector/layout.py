@@ -25,7 +25,6 @@ Outcomes: TypeAlias = NDArray[np.int32]
 Vector: TypeAlias = Annotated[Floats, 1]
 Matrix: TypeAlias = Annotated[Floats, 2]
 Indices: TypeAlias = Annotated[Integers, 1]
-OutcomeVector: TypeAlias = Annotated[Outcomes, 1]
 # and these are a user's: read-only, and with any strides.
 UsersVector: TypeAlias = Annotated[Floats, 1, "foreign"]
 UsersMatrix: TypeAlias = Annotated[Floats, 2, "foreign"]
