@@ -44,35 +44,40 @@ def powers(low: int, high: int, step: int = 1) -> list[float]:
     return [2.0**power for power in range(low, high + 1, step)]
 
 
+def scales(low: int, high: int, step: int = 1) -> list[float]:
+    """With 0, which is greedy play, so that no better scale lies below the grid."""
+    return [0.0, *powers(low, high, step)]
+
+
 OURS = {
-    "RS-MNL `auto`": Entrant(fm.RSMNL("auto"), powers(-4, 0)),
-    "RS-MNL `auto`, 3 updates": Entrant(fm.RSMNL("auto", max_updates=3), powers(-4, 0)),
-    "RS-MNL `practical`": Entrant(fm.RSMNL(), powers(-3, 1)),
-    "RS-MNL `paper`": Entrant(fm.RSMNL("paper"), powers(-9, -3, 2)),
+    "RS-MNL `auto`": Entrant(fm.RSMNL("auto"), scales(-5, 1)),
+    "RS-MNL `auto`, 3 updates": Entrant(fm.RSMNL("auto", max_updates=3), scales(-5, 1)),
+    "RS-MNL `practical`": Entrant(fm.RSMNL(), scales(-4, 2)),
+    "RS-MNL `paper`": Entrant(fm.RSMNL("paper"), scales(-11, 5, 2)),
     "RS-MNL `certified`": Entrant(fm.RSMNL("certified")),
-    "B-MNL-CB `planned`": Entrant(fm.BMNLCB("planned"), powers(-2, 1)),
-    "B-MNL-CB `auto`": Entrant(fm.BMNLCB("auto"), powers(-4, 0)),
-    "B-MNL-CB `practical`": Entrant(fm.BMNLCB(), powers(-3, 0)),
+    "B-MNL-CB `planned`": Entrant(fm.BMNLCB("planned"), scales(-4, 3)),
+    "B-MNL-CB `auto`": Entrant(fm.BMNLCB("auto"), scales(-5, 1)),
+    "B-MNL-CB `practical`": Entrant(fm.BMNLCB(), scales(-5, 1)),
     "B-MNL-CB `certified`": Entrant(fm.BMNLCB("certified")),
 }
 FOR_ANY_K = OURS | {
     "Greedy": Entrant(fm.Greedy(), (), True),
-    "Thompson": Entrant(fm.Thompson(), powers(-3, 0), True),
-    "Thompson, `switch_factor=2`": Entrant(fm.Thompson(switch_factor=2), powers(-3, 0), True),
-    "OFUL-MLogB": Entrant(fm.OFULMLogB(), powers(-9, -3, 2), True),
-    "SquareCB": Entrant(fm.SquareCB(), powers(4, 12, 2)),
-    "FALCON": Entrant(fm.FALCON(), powers(4, 12, 2)),
-    "LinUCB": Entrant(fm.LinUCB(), powers(-4, 0)),
+    "Thompson": Entrant(fm.Thompson(), scales(-5, 1), True),
+    "Thompson, `switch_factor=2`": Entrant(fm.Thompson(switch_factor=2), scales(-5, 1), True),
+    "OFUL-MLogB": Entrant(fm.OFULMLogB(), scales(-11, 7, 2), True),
+    "SquareCB": Entrant(fm.SquareCB(), powers(0, 20, 2)),
+    "FALCON": Entrant(fm.FALCON(), powers(0, 20, 2)),
+    "LinUCB": Entrant(fm.LinUCB(), scales(-6, 1)),
 }
 # EVILL takes any K, but at the longer horizon one of its runs would take as long as the contest.
 ENTRANTS = FOR_ANY_K | {
-    "EVILL": Entrant(fm.EVILL(), powers(-3, 0)),
-    "OFUGLB": Entrant(fm.OFUGLB(), powers(-3, -1)),
-    "OFUGLB-e": Entrant(fm.OFUGLB(ellipsoid=True), powers(-6, -2)),
-    "OFULog+": Entrant(fm.OFULogPlus(), powers(-5, -2)),
-    "GLB-OMD": Entrant(fm.GLBOMD(), powers(-9, -1, 2), True),
-    "ada-OFU-ECOLog": Entrant(fm.AdaOFUECOLog(), powers(-9, -1, 2), True),
-    "RS-GLinCB, no average": Entrant(fm.RSGLinCB(average_estimates=False), powers(-6, -2), True),
+    "EVILL": Entrant(fm.EVILL(), scales(-4, 1)),
+    "OFUGLB": Entrant(fm.OFUGLB(), scales(-5, 1)),
+    "OFUGLB-e": Entrant(fm.OFUGLB(ellipsoid=True), scales(-8, -1)),
+    "OFULog+": Entrant(fm.OFULogPlus(), scales(-7, -1)),
+    "GLB-OMD": Entrant(fm.GLBOMD(), scales(-11, 1, 2), True),
+    "ada-OFU-ECOLog": Entrant(fm.AdaOFUECOLog(), scales(-11, 1, 2), True),
+    "RS-GLinCB, no average": Entrant(fm.RSGLinCB(average_estimates=False), scales(-8, -1), True),
 }
 
 
