@@ -18,15 +18,14 @@ from . import advice
 from .constants import (
     AUTO_CONVEXITY,
     DEFAULT_BUFFER_SIZE,
-    PRESET_RIDGES,
     check_ridge,
     log_horizon,
+    preset_ridge,
     refit_constants,
-    ridge_for,
     second_order_constants,
 )
 from .estimates import EstimatingPolicy
-from .guarantee import certified_ridge, check_guarantee, check_radius
+from .guarantee import check_guarantee, check_radius
 from .schedule import MOST_BATCHES, Budget, Schedule, doubling_times, paper_batch_ends, update_schedule
 
 _PRACTICAL = {
@@ -177,14 +176,6 @@ class BMNLCB(EstimatingPolicy, Budget):
         value = getattr(self, name)
         return _PRESETS[self.preset][name] if value is None else value
 
-    def _regularization(self, problem: Problem, horizon: int | None) -> float:
-        if given := self.regularization or PRESET_RIDGES.get(self.preset):
-            return ridge_for(problem, given)
-        if self.preset == "certified":
-            return certified_ridge(problem)
-        log_term = log_horizon(self._require_horizon(horizon, "this preset's regularization"))
-        return problem.n_outcomes * problem.dim * log_term / math.sqrt(unit_param_bound(problem))
-
     def _radius(self, problem: Problem, horizon: int | None, ridge: float) -> tuple[float, int]:
         """The base radius and its rule. A certified state multiplies it by the samples' own radius."""
         if self.radius is not None or self.preset in _RADII:
@@ -223,7 +214,7 @@ class BMNLCB(EstimatingPolicy, Budget):
     def _plan(self, problem: Problem, horizon: int | None) -> Plan:
         schedule, ridge, refit = (
             self._schedule(problem, horizon),
-            self._regularization(problem, horizon),
+            preset_ridge(self, problem, horizon),
             self._setting("refit"),
         )
         (radius, rule), times, second_order = (

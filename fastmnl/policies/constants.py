@@ -9,10 +9,10 @@ from ..problem import Problem, unit_param_bound
 # A determinant that lands exactly on the threshold must switch, however it rounds.
 THRESHOLD_SLACK = 1e-10
 DEFAULT_BUFFER_SIZE = 16_384
-PRESET_RIDGES: dict[str, float | str] = {"practical": 1.0, "auto": "auto", "planned": "auto"}
+_PRESET_RIDGES: dict[str, float | str] = {"practical": 1.0, "auto": "auto", "planned": "auto"}
 # The convexity correction of "auto" (see Estimate), so that an arm is not given up after a few poor outcomes.
 AUTO_CONVEXITY = 0.5
-SMALLEST_RIDGE = 1e-12
+SMALLEST_RIDGE, _LARGEST_CERTIFIED_RIDGE = 1e-12, 1e12
 
 
 def log_horizon(horizon: int) -> float:
@@ -60,3 +60,13 @@ def ridge_for(problem: Problem, regularization: float | str) -> float:
         if isinstance(regularization, str)
         else regularization
     )
+
+
+def preset_ridge(policy: Any, problem: Problem, horizon: int | None, delta: float = 1.0) -> float:
+    """lambda of RS-MNL or B-MNL-CB. That of the paper's presets is Kd ln(T / delta) / sqrt(S)."""
+    if given := policy.regularization or _PRESET_RIDGES.get(policy.preset):
+        return ridge_for(problem, given)
+    if policy.preset == "certified":  # The guarantee holds for any ridge that a fit can work with.
+        return min(max(suited_ridge(problem), SMALLEST_RIDGE), _LARGEST_CERTIFIED_RIDGE)
+    log_term = log_horizon(policy._require_horizon(horizon, "this preset's regularization")) - math.log(delta)
+    return problem.n_outcomes * problem.dim * log_term / math.sqrt(unit_param_bound(problem))

@@ -1,11 +1,6 @@
-"""What the "certified" presets share: their ridge, and the settings that they refuse."""
+"""What the "certified" presets share: the settings that they refuse."""
 
 from typing import Any
-
-from ..problem import Problem
-from .constants import suited_ridge
-
-_RIDGE_LIMIT = 1e12
 
 # Each setting, the values that it may have beside None, and why.
 _FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
@@ -35,8 +30,3 @@ def check_guarantee(policy: Any) -> None:
 def check_radius(radius: float | None) -> None:
     if radius is not None:
         raise _refusal("radius", radius, _FIXED["radius"][1])
-
-
-def certified_ridge(problem: Problem) -> float:
-    """Kd / S^2, within what a fit can work with. The guarantee holds for any ridge."""
-    return min(max(suited_ridge(problem), 1 / _RIDGE_LIMIT), _RIDGE_LIMIT)

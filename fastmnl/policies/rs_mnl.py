@@ -18,14 +18,13 @@ from . import advice
 from .constants import (
     AUTO_CONVEXITY,
     DEFAULT_BUFFER_SIZE,
-    PRESET_RIDGES,
     check_ridge,
     log_horizon,
-    ridge_for,
+    preset_ridge,
     sample_factor,
     second_order_constants,
 )
-from .guarantee import certified_ridge, check_guarantee, check_radius
+from .guarantee import check_guarantee, check_radius
 from .updating import UpdatingPolicy, switching_plan
 
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -140,16 +139,6 @@ class RSMNL(UpdatingPolicy):
         value = getattr(self, name)
         return _PRESETS[self.preset][name] if value is None else value
 
-    def _regularization(self, problem: Problem, horizon: int | None) -> float:
-        if given := self.regularization or PRESET_RIDGES.get(self.preset):
-            return ridge_for(problem, given)
-        if self.preset == "certified":
-            return certified_ridge(problem)
-        log_term = log_horizon(self._require_horizon(horizon, "this preset's regularization"))
-        if self.preset == "theory":
-            log_term -= math.log(self.delta)
-        return problem.n_outcomes * problem.dim * log_term / math.sqrt(unit_param_bound(problem))
-
     def _proved_radius(self, problem: Problem, horizon: int | None, ridge: float) -> float:
         horizon, size = self._require_horizon(horizon, "the proved radius"), problem.n_outcomes * problem.dim
         bound, root = unit_param_bound(problem), math.sqrt(ridge)
@@ -189,7 +178,8 @@ class RSMNL(UpdatingPolicy):
         return Summing if is_precise and size <= LARGEST_SUMMED else Live
 
     def _plan(self, problem: Problem, horizon: int | None) -> Plan:
-        ridge, log_factor = self._regularization(problem, horizon), self._log_factor(problem)
+        ridge = preset_ridge(self, problem, horizon, self.delta if self.preset == "theory" else 1.0)
+        log_factor = self._log_factor(problem)
         radius, kind = (
             self.radius_scale * self._radius(problem, horizon, ridge),
             self._kind(problem, horizon, ridge),
