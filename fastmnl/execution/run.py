@@ -33,9 +33,7 @@ _BLOCK_BYTES = 4_000_000
 _BRIEF_ROUNDS = 256
 
 
-def run_memory(
-    policy: Any, instance: Instance, horizon: int, record: str = "summary", delay: int = 0
-) -> tuple[int, int]:
+def _run_memory(policy: Any, instance: Instance, horizon: int, record: str, delay: int) -> tuple[int, int]:
     """Estimate the bytes that a run needs while it works, and those that its result keeps."""
     working = max(_BLOCK_BYTES, 32 * instance.n_arms * (instance.problem.dim + 2))
     working += 24 * min(delay, horizon) * (instance.problem.dim + 3)
@@ -48,8 +46,10 @@ def run_memory(
     return working, kept
 
 
-def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> tuple[int, str, int]:
-    """Check the arguments that all ways to run share, and return the last three in their plain types."""
+def check_run(
+    policy: Any, env: Any, horizon: Any, record: Any, delay: Any
+) -> tuple[int, str, int, tuple[int, int]]:
+    """Check the arguments that all runs share. Return the last three as plain types, and a run's memory."""
     if not isinstance(env, Environment):
         found = f"the class {env.__name__}" if isinstance(env, type) else type(env).__name__
         raise TypeError(f"env must be a fastmnl environment such as SyntheticEnv(), not {found}")
@@ -58,25 +58,26 @@ def check_run(policy: Any, env: Any, horizon: Any, record: Any, delay: Any) -> t
     expect_kernels(SIMULATOR_KERNELS)
     instance = env.instance()
     instance._check_horizon(horizon)
+    memory = _run_memory(policy, instance, horizon, record, delay)
     _limits.check_memory(
-        sum(run_memory(policy, instance, horizon, record, delay)),
+        sum(memory),
         f"a run of {horizon:,} rounds",
         'shorten the horizon, or avoid record="all" and settings that keep every sample',
     )
-    if _is_plain(policy):
-        with suppress(ValueError):  # as in run_memory
+    if is_built_in(policy):
+        with suppress(ValueError):  # as in _run_memory
             expect_kernels(policy._kernels(instance.problem, horizon))
-    return horizon, record, delay
+    return horizon, record, delay, memory
 
 
-def _is_plain(policy: Any) -> bool:
+def is_built_in(policy: Any) -> bool:
     """Whether it is a built-in policy that starts as usual."""
     return isinstance(policy, Policy) and type(policy).start is Policy.start
 
 
 def _batch_marks(policy: Any, instance: Instance, horizon: int, delay: int) -> list[int]:
     """The rounds at which batches end. A started learner has counted other rounds than this run's."""
-    ends = policy._plan(instance.problem, horizon).batch_ends if _is_plain(policy) else None
+    ends = policy._plan(instance.problem, horizon).batch_ends if is_built_in(policy) else None
     return sorted({min(count + delay, horizon) for count in ends or ()})
 
 
@@ -138,7 +139,7 @@ class Run:
         self._policy, self._env, self._delay = policy, env, delay
         self.horizon, self.seed = horizon, _checks.seed("seed", seed)
         instance = env.instance(seed)
-        if _is_plain(policy):
+        if is_built_in(policy):
             self._learner = policy._start(instance.problem, horizon, self.seed)
             policy._advise(instance.problem, horizon, instance._arms_may_repeat)
         else:
@@ -253,7 +254,7 @@ def warm_up(setup: Any, seed: int) -> None:
 
 def _kernels_instance(setup: Any) -> Instance | None:
     """An instance of the environment, if kernels can play whole runs with no Python in them."""
-    if _is_plain(setup.policy) and setup.record == "summary" and not setup.track and setup.env._is_plain():
+    if is_built_in(setup.policy) and setup.record == "summary" and not setup.track and setup.env._is_plain():
         instance = setup.env.instance()
         return instance if instance._is_compiled else None
     return None

@@ -9,11 +9,10 @@ from typing import Any
 
 from ..analysis.labels import settings_of
 from ..engine.learner import Learner
-from ..engine.policy import Policy
 from ..inputs import _checks, _frames, _limits
 from ..user_code.describe import json_value
 from .describing import code_of, describe_policy
-from .run import Run, check_run, run_memory
+from .run import Run, check_run, is_built_in
 from .tracks import check_track
 
 
@@ -27,15 +26,13 @@ class Setup:
     horizon: int
     record: str
     delay: int
+    memory: tuple[int, int]  # the bytes that a run needs while it works, and those that its result keeps
     settings: dict[str, Any] = field(repr=False)  # as results store them
 
     @property
     def in_python(self) -> bool:
         """Whether the policy plays in the interpreter, where threads would only be in each other's way."""
-        return (
-            not isinstance(self.policy, Learner)
-            and getattr(type(self.policy), "start", None) is not Policy.start
-        )
+        return not (isinstance(self.policy, Learner) or is_built_in(self.policy))
 
     @property
     def calls_users_python(self) -> bool:
@@ -49,10 +46,6 @@ class Setup:
             untold = {key: json_value(value) for key, value in given.items() if key not in settings[part]}
             settings[part] = settings[part] | untold
         return dataclasses.replace(self, settings=settings)
-
-    def memory(self) -> tuple[int, int]:
-        """The bytes that a run needs while it works, and those that its result keeps."""
-        return run_memory(self.policy, self.env.instance(), self.horizon, self.record, self.delay)
 
     def check_start(self, seed: int) -> None:
         """Let a policy refuse the problem. A user's own `start` may be slow, or fail for one seed alone."""
@@ -74,7 +67,7 @@ def checked_setup(
     digests: dict[Any, str] | None = None,
 ) -> Setup:
     """Setups that share objects may share `digests`, so that each object's code is read once."""
-    horizon, record, delay = check_run(policy, env, horizon, record, delay)
+    horizon, record, delay, memory = check_run(policy, env, horizon, record, delay)
     track = check_track(track)
     described = describe_policy(policy), env.describe()
     settings = settings_of(
@@ -85,7 +78,7 @@ def checked_setup(
         track,
         code_of(policy, env, track, {} if digests is None else digests),
     )
-    return Setup(policy, env, track, horizon, record, delay, settings)
+    return Setup(policy, env, track, horizon, record, delay, memory, settings)
 
 
 def check_seeds(seeds: Any) -> list[int]:

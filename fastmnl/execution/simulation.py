@@ -131,7 +131,7 @@ def play_all(
     n_runs = _checks.whole(
         "the number of runs (policies times seeds)", len(setups) * len(seeds), 1, _limits.MAX_RUNS
     )
-    working, kept = map(max, zip(*(setup.memory() for setup in setups.values()), strict=True))
+    working, kept = map(max, zip(*(setup.memory for setup in setups.values()), strict=True))
     _limits.check_memory(
         min(backend.local, n_runs) * working + n_runs * kept,
         "this comparison",

@@ -109,7 +109,7 @@ class Plan:
 
 
 def _checked_cell(setup: Setup, seed: int) -> Cell:
-    policy, (working, kept) = setup.policy, setup.memory()
+    policy, (working, kept) = setup.policy, setup.memory
     setup.check_start(seed)
     stored = kept if setup.record == "all" else 0
     if isinstance(policy, Policy):
